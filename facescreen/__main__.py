@@ -1,0 +1,3 @@
+from facescreen.cli import main
+
+main(prog_name="facescreen")

@@ -1,0 +1,1 @@
+"""The science: reading, registering, scoring and explaining a face scan."""

@@ -1,0 +1,49 @@
+"""The template: the mesh that every face is brought into correspondence with."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+FARNELL_LANDMARKS = (
+    "g", "n", "en_l", "en_r", "ex_l", "ex_r", "ps_l", "ps_r", "pi_l", "pi_r", "prn",
+    "sn", "al_l", "al_r", "ls", "cph_l", "cph_r", "li", "ch_l", "ch_r", "pg",
+)  # fmt: skip
+LANDMARKS = (*FARNELL_LANDMARKS, "c", "sto", "sl", "gn", "ac_l", "ac_r", "sbal_l", "sbal_r")
+REGIONS = ("forehead", "eye_r", "eye_l", "nose", "midface", "cheek_r", "cheek_l", "mouth", "chin")
+
+
+@dataclass(frozen=True)
+class Template:
+    """A symmetric face mask. x points to the subject's left, y up and z forward.
+
+    A *face* is a (V, 3) tensor of these vertices in millimetres, in this frame.
+    """
+
+    vertices_mm: Tensor  # (V, 3)
+    triangles: Tensor  # (F, 3), anticlockwise from outside
+    mirror: Tensor  # (V,), each vertex's partner across the midline
+    regions: Tensor  # (V,), indices into REGIONS
+    landmark_vertices: Tensor  # (L, 3), the triangle that holds each of LANDMARKS
+    landmark_weights: Tensor  # (L, 3), barycentric
+
+    def landmarks(self, faces: Tensor) -> Tensor:
+        """Return the (..., L, 3) LANDMARKS of (..., V, 3) faces."""
+        return (faces[..., self.landmark_vertices, :] * self.landmark_weights[..., None]).sum(-2)
+
+    def mirrored(self, faces: Tensor) -> Tensor:
+        """Return (..., V, 3) faces with left and right exchanged."""
+        return faces[..., self.mirror, :] * faces.new_tensor([-1.0, 1.0, 1.0])
+
+    def normals(self, faces: Tensor) -> Tensor:
+        """Return the outward unit normals of (..., V, 3) faces, weighted by triangle area."""
+        a, b, c = (faces.index_select(-2, corner) for corner in self.triangles.T)
+        areas = torch.linalg.cross(b - a, c - a)
+        sums = torch.zeros_like(faces)
+        for corner in self.triangles.T:
+            sums = sums.index_add(-2, corner, areas)
+        return torch.nn.functional.normalize(sums, dim=-1)
+
+    def region(self, name: str) -> Tensor:
+        """Return the (V,) mask of one of REGIONS."""
+        return self.regions == REGIONS.index(name)
