@@ -1,0 +1,96 @@
+"""Who was scanned, read from what people type. Free of numerics, so that the API can use it."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+
+from models.result import ModelManifest, Sex, Units
+
+DAYS_PER_YEAR = 365.25
+# Older than anyone alive: a larger number is a year of birth, or an age in months or days.
+MAX_AGE_YEARS = 125.0
+# Enough of a wrong value to recognise it, and too little to flood a message.
+MAX_QUOTED_CHARACTERS = 40
+
+_AGE = re.compile(r"\+?(\d+(?:[.,]\d*)?|[.,]\d+)(e[+-]?\d{1,2})? ?(?:y|yr|yrs|year|years)?")
+_SEXES: dict[Sex, tuple[str, ...]] = {
+    "female": ("female", "f", "woman", "girl"),
+    "male": ("male", "m", "man", "boy"),
+    "unknown": ("unknown", "u", "unk", "other", "o", "x", "intersex"),
+}
+_UNITS: dict[Units, tuple[str, ...]] = {
+    "mm": ("mm", "millimetre", "millimetres", "millimeter", "millimeters"),
+    "cm": ("cm", "centimetre", "centimetres", "centimeter", "centimeters"),
+    "m": ("m", "metre", "metres", "meter", "meters"),
+    "in": ("in", "inch", "inches"),
+}
+
+
+@dataclass(frozen=True)
+class Subject:
+    age_years: float
+    sex: Sex
+
+
+class InvalidField(ValueError):
+    """A value that cannot be used. The message says what is accepted."""
+
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(field, message)
+        self.field = field
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+def parse_age(text: str | None) -> float:
+    """Return decimal years from text such as `7.5`, `7,5` or `7 years`."""
+    match = _AGE.fullmatch(_tidy(text))
+    if match:
+        age_years = float(match[1].replace(",", ".") + (match[2] or ""))
+        if age_years <= MAX_AGE_YEARS:
+            return age_years
+    raise _invalid("age", text, "the age in decimal years, such as 7.5")
+
+
+def parse_sex(text: str | None) -> Sex:
+    """Return the sex that text names. Numeric codes are refused: registries disagree on them."""
+    for sex, spellings in _SEXES.items():
+        if _tidy(text) in spellings:
+            return sex
+    raise _invalid("sex", text, "female (F), male (M), other or unknown")
+
+
+def parse_units(text: str | None) -> Units:
+    for units, spellings in _UNITS.items():
+        if _tidy(text) in spellings:
+            return units
+    raise _invalid("units", text, "mm, cm, m or in")
+
+
+def age_between(birth: date, capture: date) -> float:
+    """Return the age in decimal years on the day of capture."""
+    if capture < birth:
+        raise InvalidField("age", "The date of capture is before the date of birth. Check both dates.")
+    return (capture - birth).days / DAYS_PER_YEAR
+
+
+def check_age(age_years: float, manifest: ModelManifest) -> None:
+    """Refuse an age for which the model has no reference."""
+    if not manifest.min_age <= age_years <= manifest.max_age:
+        raise InvalidField(
+            "age",
+            f"The age {age_years:g} is outside this model's range. "
+            f"It accepts ages from {manifest.min_age:g} to {manifest.max_age:g}, in decimal years.",
+        )
+
+
+def _tidy(text: str | None) -> str:
+    return " ".join((text or "").split()).casefold()
+
+
+def _invalid(field: str, text: str | None, accepted: str) -> InvalidField:
+    given = (text or "").strip()[:MAX_QUOTED_CHARACTERS]
+    problem = f"Cannot read {given!r} as {field}" if given else f"No {field} was given"
+    return InvalidField(field, f"{problem}. Give {accepted}.")
