@@ -1,0 +1,1 @@
+"""The starter bundle: our template, and a population simulated from public statistics."""
