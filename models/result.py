@@ -1,5 +1,6 @@
 """The plain types that a screening produces. Free of numerics, so that the API can use them."""
 
+import hashlib
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -146,3 +147,8 @@ class Outcome:
     result: Result | None = None
     refusal: Refusal | None = None
     files: dict[str, bytes] = field(default_factory=dict)
+
+
+def model_id(bundle: bytes) -> str:
+    """Return the id of the model in a bundle file: the start of its SHA-256, so no two files share one."""
+    return hashlib.sha256(bundle).hexdigest()[:16]
