@@ -1,0 +1,7 @@
+"""Reading scans and their landmarks from bytes."""
+
+from models.scan.landmarks import read_landmarks
+from models.scan.mesh import Scan
+from models.scan.reading import read_scan, scan_bytes
+
+__all__ = ["Scan", "read_landmarks", "read_scan", "scan_bytes"]

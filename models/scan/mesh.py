@@ -1,0 +1,104 @@
+"""From a file's vertices and polygons to one checked, welded triangle mesh."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.scan import refusals
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Number = TypeVar("Number", bound=np.generic)
+
+# Beyond this a double no longer resolves a face. Some scanners write FLT_MAX for a missing point.
+MAX_COORDINATE = 1e12
+# An odd constant with well-mixed bits (2^64 over the golden ratio), for hashing rows.
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A triangle mesh in the file's own frame and units."""
+
+    vertices: Floats  # (N, 3)
+    triangles: Integers  # (F, 3)
+
+
+def rows_of_three(parts: Iterable[NDArray[Number]], dtype: type[Number]) -> NDArray[Number]:
+    return np.concatenate([np.empty((0, 3), dtype), *parts])
+
+
+def ranks(sizes: Integers) -> Integers:
+    """Return 0..n-1 for each n of `sizes`, end to end."""
+    return np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+
+
+def triangulate(corners: Integers, sizes: Integers) -> Integers:
+    """Split polygons into fans. `corners` lists them end to end, and `sizes` gives their lengths."""
+    if (sizes == 3).all():
+        return corners.reshape(-1, 3)
+    if (sizes < 3).any():
+        raise refusals.damaged("a face has fewer than three corners")
+    hubs = np.repeat(np.cumsum(sizes) - sizes, sizes - 2)
+    spokes = hubs + ranks(sizes - 2) + 1
+    return np.stack([corners[hubs], corners[spokes], corners[spokes + 1]], axis=1)
+
+
+def check(scan: Scan) -> None:
+    if len(scan.vertices) == 0:
+        raise refusals.invalid_indices() if len(scan.triangles) else refusals.empty()
+    if not -MAX_COORDINATE < scan.vertices.min() <= scan.vertices.max() < MAX_COORDINATE:
+        raise refusals.invalid_coordinates()
+    if len(scan.triangles) == 0:
+        raise refusals.point_cloud()
+    if scan.triangles.min() < 0 or scan.triangles.max() >= len(scan.vertices):
+        raise refusals.invalid_indices()
+
+
+def weld(scan: Scan) -> Scan:
+    """Join vertices that share a position, and keep each triangle once. The surface is unchanged."""
+    vertices = scan.vertices + 0.0  # Gives -0.0 the bits of 0.0.
+    triangles = _distinct(_first_equal(vertices.view(np.uint64).T)[scan.triangles])
+    if len(triangles) == 0:
+        raise refusals.point_cloud()
+    used = np.zeros(len(vertices), bool)
+    used[triangles] = True
+    if used.all():
+        return Scan(vertices, triangles)
+    return Scan(vertices[used], (np.cumsum(used) - 1)[triangles])
+
+
+def _distinct(triangles: Integers) -> Integers:
+    """Drop triangles with a repeated corner, and the second copies of a double-sided export."""
+    a, b, c = triangles.T
+    low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
+    middle = a + b + c - low - high
+    first = _first_equal(np.stack([low, middle, high]).view(np.uint64))
+    keep = (low < middle) & (middle < high) & (first == np.arange(len(first)))
+    return triangles if keep.all() else triangles[keep]
+
+
+def _first_equal(columns: NDArray[np.uint64]) -> Integers:
+    """Return, for each column of a (3, N) array, the index of the first one equal to it.
+
+    Sorting one hash is many times quicker than sorting by three keys. Neighbours are then compared
+    in full, so a collision cannot join two different columns.
+    """
+    keys = np.zeros(columns.shape[1], np.uint64)
+    for row in columns:
+        keys ^= row
+        keys ^= keys >> np.uint64(32)
+        keys *= _MIXER
+    if np.diff(np.sort(keys)).all():
+        return np.arange(len(keys))
+    order = np.argsort(keys)
+    starts_run = np.zeros(len(keys), bool)
+    starts_run[0] = True
+    for row in columns:
+        starts_run[1:] |= np.diff(row[order]) != 0
+    first = np.empty_like(order)
+    first[order] = np.minimum.reduceat(order, np.flatnonzero(starts_run))[np.cumsum(starts_run) - 1]
+    return first
