@@ -1,0 +1,120 @@
+"""Made-up screenings, for tests that need a result but not the pipeline."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from io import BytesIO
+
+from PIL import Image
+
+from app.records.record import Record, Review
+from models.result import (
+    Finding,
+    GrowthCurve,
+    Measurement,
+    ModelCard,
+    ModelManifest,
+    Outlier,
+    Quality,
+    Refusal,
+    Region,
+    Result,
+    Score,
+)
+
+WHEN = datetime(2026, 3, 4, 9, 30, tzinfo=UTC)
+HYPERTELORISM = Finding(
+    id="HP:0000316",
+    label="Hypertelorism",
+    evidence="Inner canthal width is +3.4 SD.",
+    measurements=["en_r-en_l"],
+)
+SHORT_CHIN = Finding(
+    id="HP:0000331", label="Short chin", evidence="Chin height is −3.1 SD.", measurements=["sl-gn"]
+)
+REVIEW = Review(
+    "refer", "geneticist", WHEN.replace(hour=11), "Seen with parents.", ("HP:0000316",), ("HP:0000331",)
+)
+REFUSAL = Refusal(code="no_face_found", message="No face was found. Scan the face from the front.")
+
+
+def manifest(reference="simulated"):
+    curves = [
+        GrowthCurve(measurement=name, sex=sex, ages=[1.5, 10, 20, 70], mean=[25, 30, 32, 32], sd=[2, 2, 2, 2])
+        for name in ("en_r-en_l", "sl-gn")
+        for sex in ("female", "male")
+    ]
+    card = ModelCard(
+        name="Example", population="Made up.", ancestry="European", people=900, tuned_on="Nothing.", limits=[]
+    )
+    return ModelManifest(
+        id="example-1",
+        reference=reference,
+        min_age=1.5,
+        max_age=70,
+        software_version="0.1.0",
+        card=card,
+        growth=curves,
+    )
+
+
+def result(percentile=99.12, threshold=95.0, reference="simulated", **changes):
+    score = Score(score=2.4 if percentile > 50 else -0.6, percentile=percentile)
+    fields = {
+        "outlier": Outlier(**score.model_dump(), threshold=threshold, flagged=percentile >= threshold),
+        "scorers": dict.fromkeys(("density_flow", "manifold_flow", "mpca", "signature"), score),
+        "regions": [
+            Region(
+                name="chin", share=0.41, offset_mm=-4.2, direction="The chin lies further back than expected"
+            ),
+            Region(
+                name="cheek_l", share=0.25, offset_mm=1.5, direction="The left cheek is fuller than expected"
+            ),
+            Region(
+                name="nose", share=0.1, offset_mm=0.4, direction="The nose stands further out than expected"
+            ),
+        ],
+        "landmarks": {"prn": (0, 0, 0)},
+        "measurements": [
+            Measurement(
+                id="en_r-en_l", name="Inner canthal width", unit="mm", value=35.4, expected=28.6, sd=2, z=3.4
+            ),
+            Measurement(id="sl-gn", name="Chin height", unit="mm", value=22.4, expected=28.6, sd=2, z=-3.1),
+            Measurement(
+                id="n-prn-pg", name="Facial convexity", unit="deg", value=131, expected=132, sd=4, z=-0.25
+            ),
+        ],
+        "findings": [HYPERTELORISM, SHORT_CHIN],
+        "quality": Quality(coverage=0.93, residual_mm=0.12, units="mm", not_assessed=["forehead"]),
+        "model": manifest(reference).ref,
+        "timings_ms": {},
+    }
+    return Result(**fields | changes)
+
+
+def scored(reference="simulated", **changes):
+    record = Record(
+        id="5f0c1a9e-7a52-4c1b-9d35-2f6f0f6f8a11",
+        created_at=WHEN,
+        status="scored",
+        age_years=7.5,
+        sex="female",
+        manifest=manifest(reference),
+        software_version="0.1.0",
+        result=result(reference=reference),
+        patient_ref="P-1042",
+        clinic="north",
+    )
+    return replace(record, **changes)
+
+
+def refused(**changes):
+    return scored(status="refused", result=None, refusal=REFUSAL, **changes)
+
+
+def picture(colour, size=(400, 520)):
+    data = BytesIO()
+    Image.new("RGB", size, colour).save(data, "PNG")
+    return data.getvalue()
+
+
+VIEWS = {"front.png": picture("tan"), "side.png": picture("wheat")}

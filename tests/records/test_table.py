@@ -1,0 +1,45 @@
+import csv
+import io
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from app.records.table import screenings_csv
+from tests.records.examples import REVIEW, refused, result, scored
+
+
+def rows(*records):
+    return list(csv.DictReader(io.StringIO(screenings_csv(records).decode("utf-8-sig"), newline="")))
+
+
+def test_a_row_holds_the_result_the_review_and_the_model():
+    first, second = rows(scored(review=REVIEW), refused())
+    expected = {"percentile": "99.12", "flagged": "true", "decision": "refer", "accepted_terms": "HP:0000316"}
+    assert first.items() >= expected.items()
+    assert (second["refusal"], second["score"], second["flagged"]) == ("no_face_found", "", "")
+    assert {(row["model"], row["reference"]) for row in (first, second)} == {("example-1", "simulated")}
+
+
+def test_a_negative_score_stays_a_number():
+    assert rows(scored(result=result(20.0)))[0]["score"] == "-0.6"
+
+
+def test_other_scripts_survive_behind_a_byte_order_mark():
+    record = scored(patient_ref='患者, "Ж-17"')
+    assert screenings_csv([record]).startswith(b"\xef\xbb\xbfid,")
+    assert rows(record)[0]["patient_ref"] == '患者, "Ж-17"'
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "＝1", " =1"])
+def test_a_formula_is_marked_as_text(text):
+    assert rows(scored(patient_ref=text))[0]["patient_ref"] == f"'{text}"
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.text('=+-@a ,;"\t\r\n', max_size=8), st.sampled_from(",;\t"))
+def test_no_cell_is_a_formula_whatever_separator_the_spreadsheet_expects(text, separator):
+    data = screenings_csv([scored(patient_ref=text, review=replace(REVIEW, note=text))]).decode("utf-8-sig")
+    cells = [cell for row in csv.reader(io.StringIO(data, newline=""), delimiter=separator) for cell in row]
+    assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]

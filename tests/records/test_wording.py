@@ -1,0 +1,56 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from app.records import wording
+from tests.records.examples import manifest, refused, result, scored
+
+
+def test_a_flag_names_the_leading_regions_and_suggests_a_referral():
+    summary = wording.summary(scored())
+    assert (
+        summary.headline
+        == "This face is unusual for a female aged 7.5, most of all in the chin and left cheek."
+    )
+    assert "referral" in summary.meaning
+
+
+@pytest.mark.parametrize("percentile", [10.0, 99.0])
+def test_every_score_says_it_is_no_diagnosis_and_that_a_low_one_excludes_nothing(percentile):
+    summary = wording.summary(scored(result=result(percentile)))
+    assert "not a diagnosis" in summary.meaning
+    assert "a low score excludes nothing" in summary.meaning
+    assert ("unusual" in summary.headline) == (percentile == 99.0)
+
+
+@pytest.mark.parametrize("record", [refused(), scored(status="failed", result=None)])
+def test_no_score_is_not_reassurance(record):
+    assert "says nothing about the patient" in wording.summary(record).headline
+
+
+def test_the_limits_follow_the_model_and_its_threshold():
+    text = " ".join(wording.limits(manifest("cohort"), 97.7))
+    for fact in (
+        "European",
+        "1.5 to 70",
+        "surgery or trauma",
+        "ears and the skull",
+        "2.3 in 100",
+        "are false",
+    ):
+        assert fact in text
+    assert "simulated" not in text
+
+
+@settings(derandomize=True)
+@given(st.floats(0, 100), st.integers(500, 999))
+def test_a_shown_percentile_is_on_the_same_side_of_the_threshold_as_the_true_one(value, tenths):
+    assert (float(wording.percentile(value)) >= tenths / 10) == (value >= tenths / 10)
+
+
+def test_sides_are_spelled_out():
+    assert [wording.region_name(name) for name in ("eye_r", "cheek_l", "chin")] == [
+        "right eye",
+        "left cheek",
+        "chin",
+    ]
