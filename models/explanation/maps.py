@@ -1,0 +1,112 @@
+"""The maps and morphs that show where a face is unusual."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import scipy.sparse
+import torch
+from scipy.sparse.linalg import splu
+from torch import Tensor
+
+from models.explanation.measurements import face_size
+from models.explanation.render import Array, vertex_normals
+from models.pose import fit_rigid
+from models.template import Template
+
+# The score reads a sample of the vertices. Spreading its gradient this far hides the sampling, and
+# still tells a lip from a chin.
+SMOOTHING_MM = 7.0
+# A face at or below the controls' median needs no step. It gets this small one, to show the direction.
+LEAST_STEP_SD = 0.25
+# The step is a straight-line estimate, and means little once it is longer than a nose.
+LONGEST_STEP_MM = 20.0
+
+
+@dataclass(frozen=True)
+class Maps:
+    """Arrays over the template's V vertices, in its frame. A map is zero where it was not assessed."""
+
+    triangles: Array
+    face_mm: Array
+    normals: Array
+    expected_mm: Array
+    assessed: Array
+    paired: Array  # assessed, and so is its mirror partner
+    step_mm: Array  # (V, 3): the face minus this is the normalised morph; plus this, the caricature
+    evidence: Array  # each vertex's part in the score
+    gradient_mm: Array  # positive where the surface stands further out than a more typical face's would
+    z: Array
+    asymmetry_mm: Array  # positive where this side stands further out than the other
+
+
+class Smoother:
+    """Diffuses a field over the template's surface: two solves of (I + t L) u = f, for graph Laplacian L."""
+
+    def __init__(self, template: Template) -> None:
+        vertices, triangles = template.vertices_mm.cpu().numpy(), template.triangles.cpu().numpy()
+        starts, ends = triangles.ravel(), np.roll(triangles, 1, axis=1).ravel()
+        edges = scipy.sparse.coo_array((np.ones(len(starts)), (starts, ends)), shape=(len(vertices),) * 2)
+        laplacian = scipy.sparse.csgraph.laplacian((edges + edges.T) / 2)
+        edge_mm = np.linalg.norm(vertices[starts] - vertices[ends], axis=1).mean()
+        # With six neighbours, each solve adds a variance of 3 t edge² along each axis.
+        time = (SMOOTHING_MM / edge_mm) ** 2 / 6
+        system = (scipy.sparse.eye_array(len(vertices)) + time * laplacian).tocsc()
+        self._factors = splu(system, permc_spec="MMD_AT_PLUS_A", options={"SymmetricMode": True})
+
+    def __call__(self, field: Array) -> Array:
+        smooth: Array = self._factors.solve(self._factors.solve(field))
+        return smooth
+
+
+_smoother = lru_cache(maxsize=4)(Smoother)
+
+
+def make_maps(
+    template: Template,
+    face_mm: Tensor,
+    assessed: Tensor,
+    expected_mm: Tensor,
+    gradient: Tensor,
+    score: float,
+    surface_sd: Tensor,
+) -> Maps:
+    """`gradient` is that of `score`, and `expected_mm` is aligned to the face; both are (V, 3)."""
+    paired = assessed & assessed[template.mirror]
+    mirrored = template.mirrored(face_mm)
+    mirrored = fit_rigid(mirrored, face_mm, paired + 1e-6).apply(mirrored)
+    face, expected, mirror, slope = (
+        each.detach().cpu().double().numpy() for each in (face_mm, expected_mm, mirrored, gradient)
+    )
+    triangles, seen, both = (each.cpu().numpy() for each in (template.triangles, assessed, paired))
+    normals, slope = vertex_normals(face, triangles), slope * seen[:, None]
+
+    smooth = _smoother(template)(slope)
+    step = _step(slope, smooth, score)
+    sd_mm = surface_sd.numpy() * float(face_size(torch.from_numpy(expected)))
+    return Maps(
+        triangles=triangles,
+        face_mm=face,
+        normals=normals,
+        expected_mm=expected,
+        assessed=seen,
+        paired=both,
+        step_mm=step,
+        evidence=_dot(smooth, face - expected).clip(min=0) * seen,
+        gradient_mm=_dot(step, normals) * seen,
+        z=_dot(face - expected, normals) / sd_mm * seen,
+        asymmetry_mm=_dot(face - mirror, normals) * both,
+    )
+
+
+def _step(gradient: Array, direction: Array, score: float) -> Array:
+    """Return the move along `direction` that, to first order, is worth the score's excess over the median."""
+    rate, longest = float((gradient * direction).sum()), float(np.sqrt(_dot(direction, direction).max()))
+    if rate <= 0:
+        return np.zeros_like(direction)
+    return direction * min(max(score, LEAST_STEP_SD) / rate, LONGEST_STEP_MM / longest)
+
+
+def _dot(a: Array, b: Array) -> Array:
+    products: Array = np.einsum("vi,vi->v", a, b)
+    return products
