@@ -18,7 +18,7 @@ CLAY = (222, 214, 204)
 # Light from above and a little to one side shows relief, which a headlight flattens.
 LIGHT = np.array([0.25, 0.42, 0.872], np.float32)
 AMBIENT = 0.42
-# Triangles are drawn in batches of about this many pixels, which fit in the cache: twice as fast as all at once.
+# Triangles are drawn in batches of about this many pixels, which fit in the processor's cache.
 BATCH_PIXELS = 40_000
 
 

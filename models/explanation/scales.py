@@ -6,7 +6,7 @@ import numpy as np
 
 from models.explanation.render import Array
 
-# Blue through near-white to red: ColorBrewer's RdBu (Brewer and Harrower), which is safe for colour-blind eyes.
+# ColorBrewer's RdBu (Brewer and Harrower), which is safe for colour-blind eyes.
 COLOURS = ("#2166ac", "#4393c3", "#92c5de", "#d1e5f0", "#f7f7f7", "#fddbc7", "#f4a582", "#d6604d", "#b2182b")
 # Dark enough not to be taken for the scale's middle in shadow.
 NOT_ASSESSED_COLOUR = "#808080"

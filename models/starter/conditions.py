@@ -110,7 +110,7 @@ CONDITIONS: dict[str, dict[str, float]] = {
 
 
 def plant_condition(template: Template, faces_mm: Tensor, condition: str, severity: float = 1.0) -> Tensor:
-    """Return (..., V, 3) faces in the template's frame with one of CONDITIONS, in proportion to their size."""
+    """Return (..., V, 3) faces in the template's frame with one of CONDITIONS, scaled to their size."""
     field = torch.stack([units * FEATURES[name](template) for name, units in CONDITIONS[condition].items()])
     scale = face_size(faces_mm) / face_size(template.vertices_mm)
     return faces_mm + severity * scale[..., None, None] * field.sum(0).to(faces_mm)

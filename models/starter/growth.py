@@ -33,6 +33,8 @@ ADULT_SIZE_AGE = 25.0
 MEAN_TOLERANCE_SD = 0.35
 # The norms are of one ancestry, and a clinic's patients vary more.
 SD_MARGIN = 1.1
+# The modes pool the sexes, whose sizes differ by 6%. This is the part of their SD in size that is kept.
+SIZE_SD_WITHIN_SEX = 0.7
 SLIDE_WIDTH_MM = 9.0
 GROWTH_FIELDS = 16
 CHILD_PENALTY = 0.1
@@ -48,7 +50,8 @@ def rebuild_population(reference: ReferenceShapes, norms_file: Path) -> Populati
 def build_population(reference: ReferenceShapes, norms_file: Path) -> Population:
     template = reference.template
     norm_mean, norm_sd, covered = _read_norms(norms_file)
-    loadings, stretches = _distance_variation(template, reference.modes_mm)
+    modes = _modes_within_sex(reference)
+    loadings, stretches = _distance_variation(template, modes)
     adulthood = ((AGES - CHILDHOOD_ENDS) / (ADULTHOOD_BEGINS - CHILDHOOD_ENDS)).clamp(0, 1)
     means = torch.lerp(_children(reference), _adults(reference, norm_mean), adulthood[:, None, None])
 
@@ -61,16 +64,13 @@ def build_population(reference: ReferenceShapes, norms_file: Path) -> Population
 
     offsets = (means - template.vertices_mm).flatten(2).flatten(0, 1)
     fields = torch.linalg.svd(offsets, full_matrices=False).Vh[:GROWTH_FIELDS]
-    to_template_size = (
-        face_size(template.vertices_mm) / face_size(reference.variation_mean_mm)
-    ) ** VARIATION_EXPONENT
     peaks = fields.abs().amax(1)
     return Population(
         template=template,
         ages=AGES,
         growth_mm=(fields / peaks[:, None]).unflatten(1, (-1, 3)),
         growth_weights=(offsets @ fields.T * peaks).unflatten(0, (2, -1)),
-        modes_mm=reference.modes_mm * to_template_size,
+        modes_mm=modes,
         loadings=loadings,
         stretches=stretches,
         distance_sd_mm=SD_MARGIN * distances * (norm_sd / distances)[:, covered],
@@ -127,6 +127,15 @@ def _adults(reference: ReferenceShapes, norm_mean: Tensor) -> Tensor:
     at = int(torch.searchsorted(AGES, ADULT_SIZE_AGE))
     scale = norm_mean[:, at].sum(1) / normed_distances(reference.template, means[:, at]).sum(1)
     return means * scale[:, None, None, None]
+
+
+def _modes_within_sex(reference: ReferenceShapes) -> Tensor:
+    """Return the modes for a face of the template's size, with less of their variation in size."""
+    mean, modes = reference.variation_mean_mm, reference.modes_mm
+    growing = torch.nn.functional.normalize(face_size(mean + modes) - face_size(mean - modes), dim=0)
+    shrinking = torch.eye(len(modes)) - (1 - SIZE_SD_WITHIN_SEX) * growing.outer(growing)
+    scale = (face_size(reference.template.vertices_mm) / face_size(mean)) ** VARIATION_EXPONENT
+    return scale * torch.tensordot(shrinking, modes, 1)
 
 
 def _distance_variation(template: Template, modes_mm: Tensor) -> tuple[Tensor, Tensor]:

@@ -5,7 +5,7 @@ five standard distances vary as they do in the 3D Facial Norms.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cache
 from pathlib import Path
 
@@ -54,7 +54,7 @@ class Population:
     stretches: Tensor  # (D, V, 3), each lengthening one of NORMED by 1 mm and leaving the others
     distance_sd_mm: Tensor  # (2, A, D)
     expressions_mm: dict[str, Tensor]  # (V, 3) each, at full strength
-    relief: Relief = Relief()
+    relief: Relief = field(default_factory=Relief)
 
     def mean(self, ages: Sequence[float], sexes: Sequence[Sex]) -> Tensor:
         """Return the (N, V, 3) mean faces."""
