@@ -1,0 +1,1 @@
+"""Finds the face in a scan and brings the template into correspondence with it."""

@@ -1,0 +1,62 @@
+"""Landmarks that come with a scan: checked, then used to start and anchor the fit."""
+
+import numpy as np
+from torch import Tensor
+
+from models.mesh import Floats
+from models.registration.fit import Anchors
+from models.registration.placement import Placement
+from models.registration.prior import Prior
+from models.registration.surface import Surface, dot
+from models.result import Refused
+from models.template import LANDMARKS, Template
+
+MIN_LANDMARKS = 3
+OFF_SURFACE_MM = 5.0  # Allows a point in the middle of a small hole, such as an open eye.
+MISMATCH_MM = 10.0  # Several times what raters differ by.
+SAMPLE_MM = 1.5
+
+
+def anchors_from(landmarks: dict[str, Floats], surface: Surface, template: Template, prior: Prior) -> Anchors:
+    names = [name for name in LANDMARKS if name in landmarks]
+    if len(names) < MIN_LANDMARKS:
+        raise Refused(
+            "too_few_landmarks",
+            f"At least {MIN_LANDMARKS} of these landmarks are needed, and {len(names)} were sent: "
+            f"{', '.join(LANDMARKS)}.",
+        )
+    chosen = [LANDMARKS.index(name) for name in names]
+    vertices, weights = template.landmark_vertices[chosen], template.landmark_weights[chosen]
+    shares = (weights[..., None] * prior.cell_weights[vertices]).flatten(1)
+    blend = shares.new_zeros(len(names), len(prior.lattice))
+    blend.scatter_add_(1, prior.cell_corners[vertices].flatten(1), shares)
+    anchors = Anchors(tuple(names), blend, surface.from_scan(np.array([landmarks[name] for name in names])))
+    _require_on_surface(anchors, surface, blend @ prior.mean_mm)
+    return anchors
+
+
+def _require_on_surface(anchors: Anchors, surface: Surface, usual_mm: Tensor) -> None:
+    mm = (anchors.targets - anchors.targets.mean(0)).norm() / (usual_mm - usual_mm.mean(0)).norm()
+    steps, _ = surface.sample(SAMPLE_MM * float(mm) + 1e-9).nearest(anchors.targets)
+    off = _named(anchors, ~(dot(steps, steps).sqrt() < OFF_SURFACE_MM * mm))
+    if off:
+        raise Refused(
+            "landmarks_off_surface",
+            f"These landmarks do not lie on the scan: {off}. A likely cause is LPS against RAS coordinates, "
+            "which reverses x and y. Save the landmarks in the scan's own frame and units, or leave them out.",
+        )
+
+
+def require_agreement(anchors: Anchors, placement: Placement, lattice_mm: Tensor) -> None:
+    """Refuse landmarks that lie far from where a fit to the surface puts them."""
+    misses = (placement.undo(anchors.targets) - anchors.blend @ lattice_mm).norm(dim=1)
+    if wrong := _named(anchors, misses > MISMATCH_MM):
+        raise Refused(
+            "landmarks_mismatch",
+            f"These landmarks are not where their names say: {wrong}. Left and right are the subject's own. "
+            "Correct them, or leave them out.",
+        )
+
+
+def _named(anchors: Anchors, chosen: Tensor) -> str:
+    return ", ".join(name for name, yes in zip(anchors.names, chosen.tolist(), strict=True) if yes)

@@ -1,0 +1,39 @@
+"""How much of the face was assessed, and whether that is enough."""
+
+from torch import Tensor
+
+from models.result import Refused
+from models.template import REGIONS, Template
+
+MIN_COVERAGE = 0.72
+MIN_NOSE = 0.3  # The rest of the face is placed by the nose.
+NOTABLE_GAP = 0.1  # A region is named when this much of it is missing.
+WORDS = {"eye_r": "right eye", "eye_l": "left eye", "cheek_r": "right cheek", "cheek_l": "left cheek"}
+
+
+def missing_shares(template: Template, assessed: Tensor) -> dict[str, float]:
+    """Return the part of each region that was not assessed."""
+    shares = template.regions.bincount((~assessed).float()) / template.regions.bincount()
+    return dict(zip(REGIONS, shares.tolist(), strict=True))
+
+
+def not_assessed(template: Template, assessed: Tensor) -> list[str]:
+    """Name the regions with a notable gap, worst first."""
+    shares = missing_shares(template, assessed)
+    return sorted((name for name in REGIONS if shares[name] >= NOTABLE_GAP), key=lambda name: -shares[name])
+
+
+def in_words(regions: list[str]) -> str:
+    *first, last = (WORDS.get(name, name) for name in regions)
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def require_enough(template: Template, assessed: Tensor) -> None:
+    coverage = float(assessed.float().mean())
+    if coverage < MIN_COVERAGE or 1 - missing_shares(template, assessed)["nose"] < MIN_NOSE:
+        raise Refused(
+            "incomplete_face",
+            f"Too little of the face can be assessed ({coverage:.0%}). Missing or covered: the "
+            f"{in_words(not_assessed(template, assessed))}. Scan again from forehead to chin and from "
+            "cheek to cheek, with hair, glasses and hands out of the way.",
+        )

@@ -1,0 +1,48 @@
+"""What a clinic should know about how well a scan was registered."""
+
+from models.registration import coverage
+from models.registration.registrar import Registration
+from models.result import Advice, Quality
+from models.template import Template
+
+# The fitted strength from which an expression is more than the scorers allow for, and its words.
+# Shut eyes are allowed for in full.
+STRONG = {
+    "smile": (0.55, "a broad smile"),
+    "jaw_open": (0.2, "an open mouth"),
+    "pucker": (0.4, "pursed lips"),
+    "frown": (0.5, "a frown"),
+    "brows_up": (0.5, "raised eyebrows"),
+}
+
+
+def strong_expression(strengths: dict[str, float]) -> str | None:
+    excess = {name: strengths[name] / limit for name, (limit, _) in STRONG.items()}
+    strongest = max(excess, key=lambda name: excess[name])
+    return strongest if excess[strongest] >= 1 else None
+
+
+def quality_of(template: Template, registration: Registration, other_advice: list[Advice]) -> Quality:
+    regions = coverage.not_assessed(template, registration.assessed)
+    expression = strong_expression(registration.expression)
+    advice = list(other_advice)
+    if expression:
+        message = (
+            f"The scan seems to show {STRONG[expression][1]}, which can raise the score. "
+            "If that is not how the face is at rest, rescan it with a neutral expression."
+        )
+        advice.append(Advice(code="strong_expression", message=message))
+    if regions:
+        message = (
+            f"Part of the {coverage.in_words(regions)} was missing or covered, and was not assessed. "
+            "A sign there would be missed."
+        )
+        advice.append(Advice(code="partly_assessed", message=message))
+    return Quality(
+        coverage=round(float(registration.assessed.float().mean()), 3),
+        residual_mm=round(registration.residual_mm, 3),
+        units=registration.units,
+        not_assessed=regions,
+        expression=expression,
+        advice=advice,
+    )

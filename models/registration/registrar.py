@@ -1,0 +1,131 @@
+"""Registration from end to end: a scan in; a face in correspondence, or a refusal, out."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from models.mesh import Floats
+from models.pose import Pose, fit_rigid
+from models.registration import coverage
+from models.registration.anchors import anchors_from, require_agreement
+from models.registration.clutter import Inspector
+from models.registration.detail import Detailer, Draft
+from models.registration.fit import FINE, Anchors, Fit, Fitter
+from models.registration.likeness import Judge
+from models.registration.locate import Candidate, Locator
+from models.registration.prior import EXPRESSIONS, Prior
+from models.registration.surface import Surface
+from models.registration.units import units_from_width
+from models.result import MM_PER_UNIT, Refusal, Refused, Units
+from models.scan import Scan
+from models.template import LANDMARKS, Template
+
+SAMPLE_MM = 1.1
+FACE_RADIUS_MM = 115.0
+NO_FACE = Refusal(
+    code="no_face_found",
+    message="No face was found in this scan. Check that it shows the whole face, from forehead to chin. "
+    "If it does, send it again with three or more landmarks.",
+)
+
+
+@dataclass(frozen=True)
+class Registration:
+    face_mm: Tensor  # (V, 3), at its true size and rigidly aligned to the template
+    pose: Pose  # From there to the scan, in millimetres from `origin`
+    origin: Floats  # In the scan's own frame and units
+    units: Units
+    assessed: Tensor  # (V,), false under holes, spikes and hair
+    residual_mm: float
+    expression: dict[str, float]  # 1 is full strength
+
+    def to_scan(self, points_mm: Tensor) -> Floats:
+        return self.pose.apply(points_mm).cpu().double().numpy() / MM_PER_UNIT[self.units] + self.origin
+
+    def from_scan(self, points: Floats) -> Tensor:
+        return self.pose.undo(
+            torch.from_numpy((points - self.origin) * MM_PER_UNIT[self.units]).to(self.face_mm)
+        )
+
+
+class RefusedFit(Refused):
+    """A refusal that comes with the best fit found: the template's vertices in the scan's frame."""
+
+    def __init__(self, code: str, message: str, fit: Floats | None = None) -> None:
+        super().__init__(code, message)
+        self.fit = fit
+
+
+class Registrar:
+    """Keeps what depends only on the template and prior, so make one and use it for many scans."""
+
+    def __init__(self, template: Template, prior: Prior) -> None:
+        self._template, self._prior = template, prior
+        self._fitter = Fitter(prior)
+        self._judge = Judge(template, prior, self._fitter)
+        self._locator = Locator(prior, self._fitter, self._judge)
+        self._detailer = Detailer(template, prior, self._fitter)
+        self._inspector = Inspector(template, self._detailer.graph)
+
+    @torch.no_grad()
+    def register(
+        self, scan: Scan, units: Units | None = None, landmarks: dict[str, Floats] | None = None
+    ) -> Registration:
+        """Register the template to a scan, or raise Refused. Age and sex play no part."""
+        surface = Surface.of(scan.vertices, scan.triangles, self._prior.mean_mm.device)
+        if not surface.areas.sum() > 0:
+            raise Refused(NO_FACE.code, NO_FACE.message)
+        anchors = None if landmarks is None else anchors_from(landmarks, surface, self._template, self._prior)
+        found = self._locate(surface, units, anchors)
+        try:
+            if not found.likeness.is_face:
+                raise Refused(NO_FACE.code, NO_FACE.message)
+            return self._finish(surface, *self._refine(surface, found.fit, anchors), units)
+        except Refused as refused:
+            best = found.fit.placement.apply(self._detailer.points(found.fit))
+            raise RefusedFit(refused.refusal.code, refused.refusal.message, surface.to_scan(best)) from None
+
+    def _locate(self, surface: Surface, units: Units | None, anchors: Anchors | None) -> Candidate:
+        if anchors is None:
+            return self._locator.search(surface, units)
+        found = self._locator.from_landmarks(surface, anchors)
+        if not found.likeness.is_sure:
+            # Misnamed landmarks would force a bad fit, so see whether the surface alone gives a better one.
+            found = max(found, self._locator.search(surface, units), key=lambda each: each.likeness.merit)
+        if found.likeness.is_face:
+            require_agreement(anchors, found.fit.placement, self._fitter.shape(found.fit.coefficients))
+        return found
+
+    def _refine(self, surface: Surface, fit: Fit, anchors: Anchors | None) -> tuple[Fit, Draft, Tensor]:
+        """Fit in full, leaving out whatever covers the skin. Also return the mask of assessed vertices."""
+        mm = float(fit.placement.scale)
+        cloud = surface.sample(SAMPLE_MM * mm, fit.placement.translation, FACE_RADIUS_MM * mm)
+        clutter = torch.zeros_like(self._template.mirror, dtype=torch.bool)
+        for stage in FINE:
+            fit = self._fitter.run(cloud, fit, (stage,), (~clutter[self._prior.lattice]).float(), anchors)
+            draft = self._detailer.draft(cloud, fit)
+            clutter = self._inspector.clutter(draft.gaps)
+        return fit, draft, ~clutter & (draft.gaps.miss < 1)
+
+    def _finish(
+        self, surface: Surface, fit: Fit, draft: Draft, assessed: Tensor, stated: Units | None
+    ) -> Registration:
+        template, placement = self._template, fit.placement
+        coverage.require_enough(template, assessed)
+        face, residual = self._detailer.settle(draft, assessed)
+        landmarks = template.landmarks(face)
+        size = float(placement.scale) * surface.length
+        width = float((landmarks[LANDMARKS.index("ex_l")] - landmarks[LANDMARKS.index("ex_r")]).norm()) * size
+        units = units_from_width(width, stated)
+        face_mm = face * (size * MM_PER_UNIT[units])
+        upright = fit_rigid(template.vertices_mm, face_mm, assessed)
+        return Registration(
+            face_mm=upright.undo(face_mm),
+            pose=Pose(placement.rotation @ upright.rotation, placement.rotation @ upright.translation),
+            origin=surface.to_scan(placement.translation),
+            units=units,
+            assessed=assessed,
+            residual_mm=float(residual) * size * MM_PER_UNIT[units],
+            expression=dict(zip(EXPRESSIONS, self._fitter.expression(fit).tolist(), strict=True)),
+        )

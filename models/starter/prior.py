@@ -1,0 +1,121 @@
+"""Builds the registration prior: ordinary variation, growth, and room for faces like none in the reference."""
+
+import numpy as np
+import torch
+from scipy.spatial import Delaunay
+from torch import Tensor
+
+from models import mesh
+from models.registration.graph import Graph
+from models.registration.placement import Placement, motion_along
+from models.registration.prior import EXPRESSIONS, Prior
+from models.starter.reference import ReferenceShapes
+from models.template import LANDMARKS, Template
+
+LATTICE_VERTICES = 2200
+MODES = 240
+PROBES = 400
+FEATURE_CROWDING = 2.3  # The lattice is this much finer on the eyes, nose and mouth than on the cheeks.
+VARIATION_GAIN = 1.2
+GROWTH_GAIN = 1.3
+# Gaussian-process deformations (Luethi et al. 2018), which know nothing of what is typical:
+# correlation length, and standard deviation on plain skin and on the features, all in millimetres.
+FREEDOMS = ((45.0, 2.0, 2.0), (20.0, 0.9, 1.5), (9.0, 0.0, 0.7))
+SYMMETRY = 0.75  # The correlation of those deformations between left and right.
+
+
+def build_prior(reference: ReferenceShapes) -> Prior:
+    template = reference.template
+    features = _featureness(template)
+    lattice, triangles, corners, weights = _lattice(template, features)
+    means = torch.cat([reference.child_means_mm[::2], reference.adult_means_mm.repeat(3, 1, 1)])
+    means = torch.stack([Placement.matching(face, template.vertices_mm).apply(face) for face in means])
+    mean = means.mean(0)
+    variation = torch.cat([reference.modes_mm, (reference.variation_mean_mm - template.vertices_mm)[None]])
+    factors = torch.cat(
+        [
+            VARIATION_GAIN * torch.cat([variation, template.mirrored(variation)]) / 2**0.5,
+            GROWTH_GAIN * (means - mean) / len(means) ** 0.5,
+        ]
+    )[:, lattice].flatten(1)
+    covariance = factors.T @ factors + _freedom(mean[lattice], features[lattice])
+    return Prior(
+        lattice=lattice,
+        triangles=triangles,
+        cell_corners=corners,
+        cell_weights=weights,
+        mean_mm=mean[lattice],
+        modes_mm=_leading_modes(covariance, mean[lattice]).half().float(),
+        expressions=torch.stack([reference.expressions_mm[name] for name in EXPRESSIONS]),
+        probes=_probes(template, lattice),
+    )
+
+
+def _featureness(template: Template) -> Tensor:
+    """Return a (V,) weight that is 1 on the eyes, nose and lips, and fades to 0 on plain skin."""
+    chosen = [not name.startswith(("g", "pg", "sl")) for name in LANDMARKS]
+    distances = torch.cdist(template.vertices_mm, template.landmarks(template.vertices_mm)[chosen]).amin(1)
+    return Graph.of(template.triangles).blur(((22 - distances) / 12).clamp(0, 1), 3)
+
+
+def _lattice(template: Template, features: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    vertices, triangles = template.vertices_mm.double().numpy(), template.triangles.numpy()
+    rim = mesh.rim(triangles)
+    # With the rim on a circle the flattened mask is convex, so a Delaunay triangulation fills it exactly.
+    radial = vertices[:, :2] - vertices[rim, :2].mean(0)
+    flat = mesh.flatten(vertices, triangles, radial / np.linalg.norm(radial, axis=1, keepdims=True), rim)
+    border = rim[np.argsort(np.arctan2(*flat[rim].T))][::2]
+    crowding = 1 + (FEATURE_CROWDING - 1) * features.double().numpy()
+    inner = mesh.farthest_points(vertices, vertices[rim], LATTICE_VERTICES - len(border), crowding)
+    lattice = np.sort(np.concatenate([border, inner]))
+    plane = Delaunay(flat[lattice])
+    corners, weights = mesh.locate(
+        plane, flat * np.where(np.isin(np.arange(len(flat)), rim), 0.998, 1)[:, None]
+    )
+    return (
+        torch.from_numpy(lattice),
+        torch.from_numpy(plane.simplices).long(),
+        torch.from_numpy(corners),
+        torch.from_numpy(weights).float(),
+    )
+
+
+def _freedom(points: Tensor, features: Tensor) -> Tensor:
+    """Return the (3 N, 3 N) covariance of the FREEDOMS."""
+    flip = points.new_tensor([-1.0, 1.0, 1.0])
+
+    def kernel(others: Tensor) -> Tensor:
+        squares = torch.cdist(points, others).square()
+        terms = ((length, torch.lerp(*points.new_tensor(sds), features)) for length, *sds in FREEDOMS)
+        # The clamp keeps far pairs from becoming subnormal numbers, which are very slow.
+        return torch.stack(
+            [sd[:, None] * sd * (-squares / length**2).clamp(min=-30).exp() for length, sd in terms]
+        ).sum(0)
+
+    return torch.kron(kernel(points), torch.eye(3)) + SYMMETRY * torch.kron(
+        kernel(points * flip), flip.diag()
+    )
+
+
+def _leading_modes(covariance: Tensor, points: Tensor) -> Tensor:
+    """Return the largest modes, by subspace iteration, leaving out what a Placement can do."""
+    motions = motion_along(points.repeat_interleave(3, 0), torch.eye(3).repeat(len(points), 1))
+    motions = torch.linalg.qr(motions).Q
+    space = torch.randn(len(covariance), MODES + 60, generator=torch.Generator().manual_seed(0))
+    for _ in range(4):
+        space = covariance @ space
+        space = torch.linalg.qr(space - motions @ (motions.T @ space)).Q
+    variances, vectors = torch.linalg.eigh(space.T @ covariance @ space)
+    return ((space @ vectors) * variances.sqrt()).T.flip(0)[:MODES].reshape(MODES, -1, 3)
+
+
+def _probes(template: Template, lattice: Tensor) -> Tensor:
+    """Choose points on the middle of the face, which hair and a tight crop leave alone."""
+    points = template.vertices_mm[lattice].double().numpy()
+    tip = template.landmarks(template.vertices_mm)[LANDMARKS.index("prn")].double().numpy()
+    middle = np.flatnonzero(np.linalg.norm((points - tip)[:, :2] / [54, 66], axis=1) < 1)
+    crowding = 1 + np.exp(-np.square(points[middle] - tip).sum(1) / 35**2)
+    first = middle[np.linalg.norm(points[middle] - tip, axis=1).argmin()]
+    return torch.from_numpy(
+        np.append(first, middle[mesh.farthest_points(points[middle], points[[first]], PROBES - 1, crowding)])
+    )
