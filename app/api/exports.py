@@ -1,0 +1,88 @@
+"""Downloads: the documents made for the record, and the meshes and pictures that the worker stored."""
+
+from pathlib import PurePosixPath
+from typing import Annotated, Any
+
+from fastapi import Query, Response
+from fastapi.responses import JSONResponse
+
+from app.api.guard import TheBackend, TheCaller, router_for
+from app.api.problems import documented
+from app.core import lists, screenings
+from app.records import fhir, pdf, phenopacket, table
+
+router = router_for("clinic", "clinician", tag="Downloads")
+
+FHIR = "application/fhir+json"
+MEDIA_TYPES = {
+    ".ply": "application/octet-stream",
+    ".glb": "model/gltf-binary",
+    ".png": "image/png",
+    ".safetensors": "application/octet-stream",
+}
+STORED = {
+    "heatmap.ply": "The heatmap in the scan's own frame, with colours and the vertex property `gradient`.",
+    "heatmap.glb": "The heatmap, upright.",
+    "explanation.glb": "The maps, the morphs and the expected face, side by side.",
+    "front.png": "The heatmap from the front.",
+    "side.png": "The heatmap from the side.",
+    "fit.png": "A refused scan, with the best fit found.",
+    "viewer.safetensors": "What the site's 3D view draws.",
+}
+
+
+def _gives(media_type: str) -> dict[str, Any]:
+    found = {200: {"description": "The file.", "content": {media_type: {}}}}
+    return {"response_class": Response, "responses": documented(409) | found}
+
+
+def _attachment(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{name}"'}
+
+
+@router.get("/screenings.csv", **_gives("text/csv"))
+def export_list(backend: TheBackend, caller: TheCaller, wanted: Annotated[lists.Filter, Query()]) -> Response:
+    """The screenings that pass the filter, as CSV that is safe to open in a spreadsheet."""
+    with backend.transaction() as db:
+        records = lists.records(db, caller, wanted)
+    return Response(table.screenings_csv(records), 200, _attachment("screenings.csv"), "text/csv")
+
+
+@router.get("/screenings/{screening_id}/report.pdf", **_gives("application/pdf"))
+def export_report(backend: TheBackend, caller: TheCaller, screening_id: str) -> Response:
+    """The report of a scored or refused screening."""
+    with backend.transaction() as db:
+        record, pictures = screenings.export(db, caller, screening_id, "report.pdf", pdf.PICTURES)
+    headers = _attachment(f"{record.id}-report.pdf")
+    return Response(pdf.report_pdf(record, pictures), 200, headers, "application/pdf")
+
+
+@router.get("/screenings/{screening_id}/fhir.json", **_gives(FHIR))
+def export_fhir(backend: TheBackend, caller: TheCaller, screening_id: str) -> Response:
+    """A FHIR R4 DiagnosticReport with its Observations, preliminary until reviewed."""
+    with backend.transaction() as db:
+        record, _ = screenings.export(db, caller, screening_id, "fhir.json")
+    return JSONResponse(fhir.fhir_report(record), media_type=FHIR)
+
+
+@router.get("/screenings/{screening_id}/phenopacket.json", **_gives("application/json"))
+def export_phenopacket(backend: TheBackend, caller: TheCaller, screening_id: str) -> Response:
+    """A GA4GH Phenopacket of a scored screening, with only the accepted terms."""
+    with backend.transaction() as db:
+        record, _ = screenings.export(db, caller, screening_id, "phenopacket.json")
+    return JSONResponse(phenopacket.phenopacket(record))
+
+
+def _serve_stored(name: str, description: str) -> None:
+    media_type = MEDIA_TYPES[PurePosixPath(name).suffix]
+    path, route_name = "/screenings/{screening_id}/" + name, "download_" + name.replace(".", "_")
+
+    @router.get(path, name=route_name, description=description, **_gives(media_type))
+    def download(backend: TheBackend, caller: TheCaller, screening_id: str) -> Response:
+        with backend.transaction() as db:
+            content = screenings.file(db, caller, screening_id, name)
+        return Response(content, 200, _attachment(f"{screening_id}-{name}"), media_type)
+
+
+for stored in STORED.items():
+    _serve_stored(*stored)

@@ -1,0 +1,87 @@
+"""Health and metrics. They need no key, and hold only totals."""
+
+from collections.abc import Iterator
+
+from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, SummaryMetricFamily
+from prometheus_client.registry import Collector
+from sqlalchemy.orm import Session
+
+from app.api.guard import TheBackend
+from app.api.problems import documented
+from app.core import health, jobs, tallies, webhooks
+from models.result import Plain
+
+router = APIRouter(tags=["Operations"])
+
+# The tally, then the metric's name, label and help.
+COUNTERS = (
+    ("ended", "screenings", "status", "Screenings that have ended."),
+    ("refused", "refusals", "code", "Refused scans."),
+    ("failed", "failures", "code", "Screenings given up after their last attempt."),
+    ("scored", "scored", "model", "Scored screenings."),
+    ("flagged", "flagged", "model", "Flagged screenings."),
+)
+
+
+class Liveness(Plain):
+    alive: bool = True
+
+
+@router.get("/healthz")
+async def check_alive() -> Liveness:
+    """Answer as long as the API process runs."""
+    return Liveness()
+
+
+@router.get("/readyz", responses={503: {"model": health.Readiness, "description": "A part is missing."}})
+def check_ready(backend: TheBackend, response: Response) -> health.Readiness:
+    """Say whether the database, the broker, a live worker and an active model are all there."""
+    readiness = health.readiness(backend)
+    response.status_code = 200 if readiness.ready else 503
+    return readiness
+
+
+@router.get(
+    "/metrics",
+    response_class=Response,
+    responses=documented(503) | {200: {"description": "The metrics.", "content": {"text/plain": {}}}},
+)
+def read_metrics(backend: TheBackend) -> Response:
+    """Prometheus metrics for the whole service. Every API process gives the same."""
+    with backend.reading() as db:
+        return Response(generate_latest(Metrics(db)), media_type=CONTENT_TYPE_LATEST)
+
+
+class Metrics(Collector):
+    def __init__(self, db: Session) -> None:
+        self.db = db
+
+    def collect(self) -> Iterator[Metric]:
+        yield from _gauges(self.db)
+        totals = tallies.totals(self.db)
+        for tally, name, label, meaning in COUNTERS:
+            counter = CounterMetricFamily(f"facescreen_{name}", meaning, labels=[label])
+            for value, count in totals[tally].items():
+                counter.add_metric([value], count)
+            yield counter
+        rate = GaugeMetricFamily("facescreen_flag_rate", "Flagged over scored, so far.", labels=["model"])
+        for model, scored in totals["scored"].items():
+            rate.add_metric([model], totals["flagged"][model] / scored)
+        yield rate
+        stages = SummaryMetricFamily("facescreen_stage_seconds", "Time in each stage.", labels=["stage"])
+        for stage, runs in totals["stage_runs"].items():
+            stages.add_metric([stage], int(runs), totals["stage_s"][stage])
+        yield stages
+        ended, total_s = int(sum(totals["ended"].values())), totals["turnaround_s"].get("", 0)
+        yield SummaryMetricFamily("facescreen_turnaround_seconds", "From arrival to end.", ended, total_s)
+
+
+def _gauges(db: Session) -> Iterator[Metric]:
+    waiting, age_s = jobs.waiting(db)
+    workers, pending = len(health.live_workers(db)), webhooks.count_pending(db)
+    yield GaugeMetricFamily("facescreen_queue_length", "Jobs that wait for a worker.", waiting)
+    yield GaugeMetricFamily("facescreen_queue_age_seconds", "The age of the oldest waiting job.", age_s)
+    yield GaugeMetricFamily("facescreen_workers", "Live worker processes.", workers)
+    yield GaugeMetricFamily("facescreen_webhooks_pending", "Webhook messages not yet accepted.", pending)

@@ -1,0 +1,100 @@
+"""Uploading, comparing and activating models."""
+
+from typing import Annotated
+
+from fastapi import Depends, File, Response
+from pydantic import Field
+
+from app.api.forms import BundleForm, no_field_twice
+from app.api.guard import Body, TheBackend, TheCaller, router_for
+from app.api.problems import documented
+from app.core import comparisons, releases
+from app.core.documents import Comparison, Release
+from app.core.errors import NotFound
+from models.result import Plain
+
+uploaders = router_for("admin", tag="Models", uploads=True)
+admins = router_for("admin", tag="Models")
+readers = router_for("clinic", "clinician", "admin", tag="Models")
+
+Threshold = Annotated[
+    float | None,
+    Field(
+        strict=True,
+        ge=releases.MIN_THRESHOLD,
+        le=releases.MAX_THRESHOLD,
+        description="The percentile from which a face is flagged. By default the model's last, or 95.",
+    ),
+]
+
+
+class Releases(Plain):
+    items: list[Release]
+
+
+class Activation(Body):
+    threshold: Threshold = None
+    acknowledge_simulated: bool = Field(
+        default=False, strict=True, description="Must be true for a model whose reference is simulated."
+    )
+
+
+class NewComparison(Body):
+    threshold: Threshold = None
+    count: int = Field(default=comparisons.DEFAULT_COUNT, strict=True, ge=1, le=comparisons.MAX_COUNT)
+
+
+@uploaders.post("/models", status_code=202, dependencies=[Depends(no_field_twice)])
+def upload_model(
+    backend: TheBackend, caller: TheCaller, form: Annotated[BundleForm, File()], response: Response
+) -> Release:
+    """Upload a bundle. A worker checks it, and it becomes `ready` or `rejected`."""
+    bundle = form.bundle.file.read()
+    with backend.transaction() as db:
+        release = releases.upload(db, caller, bundle)
+    response.headers["Location"] = f"/v1/models/{release.id}"
+    return release
+
+
+@readers.get("/models")
+def list_models(backend: TheBackend) -> Releases:
+    """List the models, newest first."""
+    with backend.reading() as db:
+        return Releases(items=releases.listing(db))
+
+
+@readers.get("/models/{model_id}")
+def read_model(backend: TheBackend, model_id: str) -> Release:
+    """Read a model's status, ages, card and growth curves."""
+    with backend.reading() as db:
+        return releases.read(db, model_id)
+
+
+@admins.post("/models/{model_id}/activate", responses=documented(409))
+def activate_model(
+    backend: TheBackend, caller: TheCaller, model_id: str, activation: Activation | None = None
+) -> Release:
+    """Use this model and threshold for new screenings. To undo it, activate the previous model."""
+    wanted = activation or Activation()
+    with backend.transaction() as db:
+        return releases.activate(db, caller, model_id, wanted.threshold, wanted.acknowledge_simulated)
+
+
+@admins.post("/models/{model_id}/comparison", status_code=202, responses=documented(409))
+def start_comparison(
+    backend: TheBackend, caller: TheCaller, model_id: str, comparison: NewComparison | None = None
+) -> Comparison:
+    """Run this model on the latest stored scans, and count how the flags would change."""
+    wanted = comparison or NewComparison()
+    with backend.transaction() as db:
+        return comparisons.start(db, caller, model_id, wanted.count, wanted.threshold)
+
+
+@admins.get("/models/{model_id}/comparison")
+def read_comparison(backend: TheBackend, model_id: str) -> Comparison:
+    """Read the counts of this model's latest comparison."""
+    with backend.reading() as db:
+        comparison = comparisons.latest(db, model_id)
+    if comparison is None:
+        raise NotFound("This model has not been compared. POST to this address to start.")
+    return comparison

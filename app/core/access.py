@@ -1,0 +1,46 @@
+"""Who is calling, and what each role may do."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Literal
+
+from app.core.errors import Forbidden
+from app.core.text import one_line
+from models.subject import InvalidField
+
+Role = Literal["clinic", "clinician", "admin"]
+
+DEFAULT_CLINIC = "default"
+
+
+@dataclass(frozen=True)
+class Caller:
+    name: str
+    role: Role
+    clinic: str | None
+    actor: str
+    """How the audit trail names this caller, such as `key:ID` or `account:NAME`."""
+
+    def require(self, *roles: Role) -> None:
+        if self.role not in roles:
+            raise Forbidden(f"This needs the role {' or '.join(roles)}, and yours is {self.role}.")
+
+
+# Whoever can run commands with the service's settings can already open its database.
+OPERATOR = Caller("operator", "admin", None, "command-line")
+SYSTEM = Caller("system", "admin", None, "system")
+
+
+def clinic_for(role: Role, clinic: str | None) -> str | None:
+    """Return the clinic that a new key or account belongs to."""
+    clinic = one_line("clinic", clinic)
+    if role != "admin":
+        return clinic or DEFAULT_CLINIC
+    if clinic:
+        raise InvalidField("clinic", "An admin belongs to no clinic. Leave the clinic out.")
+    return None
+
+
+def digest(token: str) -> str:
+    """Return what is stored of a key or session token. Both are random, so a fast hash is enough."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()

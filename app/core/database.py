@@ -1,0 +1,63 @@
+"""Connections, and the few places where SQLite and Postgres differ."""
+
+import sqlite3
+import zlib
+
+import zstandard
+from sqlalchemy import URL, Connection, Engine, create_engine, event, func, select
+from sqlalchemy.orm import Session
+
+# Long enough for another process to store the largest scan.
+SQLITE_BUSY_S = 60
+CONNECT_TIMEOUT_S = 5
+# The fastest level packs a text mesh about as well as the default.
+ZSTD_LEVEL = 1
+
+
+def connect(url: URL) -> Engine:
+    """Return an engine whose errors quote no values, since values are patient data."""
+    if url.get_backend_name() == "sqlite":
+        engine = create_engine(url, hide_parameters=True, connect_args={"timeout": SQLITE_BUSY_S})
+        event.listen(engine, "connect", _prepare_sqlite)
+        event.listen(engine, "begin", _begin_sqlite)
+        return engine
+    defaults = {"connect_timeout": CONNECT_TIMEOUT_S, "client_encoding": "utf8"}
+    return create_engine(
+        url,
+        hide_parameters=True,
+        pool_pre_ping=True,
+        connect_args={name: value for name, value in defaults.items() if name not in url.query},
+    )
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.isolation_level = None
+    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _begin_sqlite(connection: Connection) -> None:
+    # A transaction that reads and then writes fails at once if another wrote between. So lock first.
+    reading = connection.get_execution_options().get("reading")
+    connection.exec_driver_sql("BEGIN" if reading else "BEGIN IMMEDIATE")
+
+
+def lock(db: Session, name: str) -> None:
+    """Wait for other transactions that took this name. On SQLite every writer already waits."""
+    if db.get_bind().dialect.name == "postgresql":
+        db.execute(select(func.pg_advisory_xact_lock(zlib.crc32(name.encode()))))
+
+
+def scrub(engine: Engine) -> None:
+    """Empty SQLite's write-ahead log, which would otherwise keep a copy of what was erased."""
+    if engine.dialect.name == "sqlite":
+        with engine.connect() as connection:
+            connection.connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def pack(content: bytes) -> bytes:
+    return zstandard.ZstdCompressor(level=ZSTD_LEVEL, write_checksum=True).compress(content)
+
+
+def unpack(packed: bytes) -> bytes:
+    return zstandard.decompress(packed)

@@ -1,0 +1,45 @@
+"""What the core refuses. Each message is fit to show to the caller."""
+
+
+class ServiceError(Exception):
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.message = message
+
+
+class NotFound(ServiceError):
+    """There is no such thing, or it is another clinic's."""
+
+
+class Forbidden(ServiceError):
+    """The caller's role does not allow this."""
+
+
+class Conflict(ServiceError):
+    """The thing is not in a state that allows this."""
+
+
+class TooLarge(ServiceError):
+    """An upload is past the limit."""
+
+
+class NoActiveModel(ServiceError):
+    """No model has been activated yet."""
+
+
+class WrongPassword(ServiceError):
+    """The name or the password is wrong. Which one is not said."""
+
+
+class TryLater(ServiceError):
+    def __init__(self, message: str, retry_after_s: int) -> None:
+        super().__init__(message)
+        self.retry_after_s = retry_after_s
+
+
+class TooManyWaiting(TryLater):
+    """The clinic's share of the queue is full."""
+
+
+class Throttled(TryLater):
+    """There were too many failed sign-ins."""

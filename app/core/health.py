@@ -1,0 +1,49 @@
+"""Whether the service can screen a scan now."""
+
+from datetime import timedelta
+
+from sqlalchemy import delete, select
+from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.orm import Session
+
+from app.core import releases
+from app.core.backend import Backend, settings_of
+from app.core.tables import WorkerRow, now
+from models.result import Plain
+
+
+class Readiness(Plain):
+    ready: bool
+    database: bool
+    broker: bool
+    worker: bool
+    model: bool
+
+
+def readiness(backend: Backend) -> Readiness:
+    try:
+        with backend.reading() as db:
+            checks = {"worker": bool(live_workers(db)), "model": releases.active_id(db) is not None}
+        checks["database"] = True
+    except SQLAlchemyError:
+        checks = {"database": False, "worker": False, "model": False}
+    checks["broker"] = backend.queue.reachable()
+    return Readiness(ready=all(checks.values()), **checks)
+
+
+def report_alive(db: Session, name: str, pid: int, model_id: str | None) -> None:
+    db.merge(WorkerRow(name=name, pid=pid, seen_at=now(), model_id=model_id))
+
+
+def live_workers(db: Session) -> list[WorkerRow]:
+    """Return the worker processes that have reported within the length of a lease."""
+    since = now() - timedelta(seconds=settings_of(db).lease_s)
+    return list(db.scalars(select(WorkerRow).where(WorkerRow.seen_at > since)))
+
+
+def forget_worker(db: Session, name: str) -> None:
+    db.execute(delete(WorkerRow).filter_by(name=name))
+
+
+def forget_silent_workers(db: Session) -> None:
+    db.execute(delete(WorkerRow).where(WorkerRow.seen_at < now() - timedelta(hours=1)))

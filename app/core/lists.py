@@ -1,0 +1,122 @@
+"""Lists of screenings: filtered, and paged by a cursor that new arrivals do not shift."""
+
+import base64
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import AwareDatetime, ConfigDict, Field, TypeAdapter
+from sqlalchemy import ColumnElement, Select, select, tuple_
+from sqlalchemy.orm import Session
+
+from app.core import audit, releases, screenings
+from app.core.access import Caller
+from app.core.documents import Page, Screening, Status
+from app.core.tables import ScreeningRow
+from app.core.text import one_line
+from app.records.record import Record
+from models.result import Plain
+from models.subject import InvalidField
+
+MAX_PAGE = 200
+MAX_EXPORTED = 10_000
+
+_CURSOR = TypeAdapter(tuple[screenings.Urgency, AwareDatetime, str])
+# Times outside these years overflow when they change zone, and no screening has one.
+_EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
+
+
+class Filter(Plain):
+    # A misspelt filter would list other patients as if they matched.
+    model_config = ConfigDict(extra="forbid")
+
+    status: Status | None = None
+    flagged: bool | None = None
+    reviewed: bool | None = None
+    patient_ref: str | None = Field(default=None, description="The whole reference, in any letter case.")
+    search: str | None = Field(default=None, description="Part of a patient reference, or a screening's id.")
+    created_from: datetime | None = Field(default=None, description="In UTC, unless it names a zone.")
+    created_before: datetime | None = None
+    order: Literal["newest", "worklist"] = Field(
+        default="newest", description="`worklist` puts unreviewed first, and flagged first among them."
+    )
+
+
+class Query(Filter):
+    cursor: str | None = None
+    limit: int = Field(default=50, ge=1, le=MAX_PAGE)
+
+
+def page(db: Session, caller: Caller, query: Query) -> Page:
+    statement = _selection(caller, query)
+    if query.cursor:
+        statement = statement.where(_after(query.cursor, query.order))
+    rows = db.scalars(statement.limit(query.limit + 1)).all()
+    items = screenings.describe_each(db, rows[: query.limit])
+    audit.record(db, caller, "listed", None, " ".join(item.id for item in items))
+    return Page(items=items, next_cursor=_cursor(rows[query.limit - 1]) if len(rows) > query.limit else None)
+
+
+def history(db: Session, caller: Caller, screening: Screening) -> list[Screening]:
+    """Return the same patient's earlier screenings, newest first."""
+    if screening.patient_ref is None:
+        return []
+    earlier = Query(patient_ref=screening.patient_ref, created_before=screening.created_at, limit=MAX_PAGE)
+    return page(db, caller, earlier).items
+
+
+def records(db: Session, caller: Caller, wanted: Filter) -> list[Record]:
+    """Return every screening that passes the filter, for export. A list is never cut short silently."""
+    statement = _selection(caller, wanted)
+    if db.scalar(statement.with_only_columns(ScreeningRow.id).offset(MAX_EXPORTED).limit(1)):
+        raise InvalidField("created_from", f"More than {MAX_EXPORTED} screenings match. Narrow the list.")
+    found = screenings.describe_each(db, db.scalars(statement).all())
+    manifests = {id: releases.manifest(db, id) for id in {screening.model.id for screening in found}}
+    audit.record_each(db, caller, "exported", [screening.id for screening in found], "screenings.csv")
+    return [screening.record(manifests[screening.model.id]) for screening in found]
+
+
+def _selection(caller: Caller, wanted: Filter) -> Select[ScreeningRow]:
+    statement = select(ScreeningRow).where(screenings.visible_to(caller), *_conditions(wanted))
+    if wanted.order == "worklist":
+        statement = statement.order_by(ScreeningRow.urgency.desc())
+    return statement.order_by(ScreeningRow.created_at.desc(), ScreeningRow.id.desc())
+
+
+def _conditions(wanted: Filter) -> list[ColumnElement[bool]]:
+    row, conditions = ScreeningRow, []
+    if wanted.status:
+        conditions.append(row.status == wanted.status)
+    if wanted.flagged is not None:
+        conditions.append(row.flagged == wanted.flagged)
+    if wanted.reviewed is not None:
+        conditions.append(row.reviewed_at.is_not(None) if wanted.reviewed else row.reviewed_at.is_(None))
+    if wanted.patient_ref is not None:
+        # A blank reference matches no one. Ignoring it would pass off other patients as this one.
+        conditions.append(row.patient_key == (one_line("patient_ref", wanted.patient_ref) or "").casefold())
+    if search := (one_line("search", wanted.search) or "").casefold():
+        conditions.append(row.patient_key.contains(search, autoescape=True) | (row.id == search))
+    if wanted.created_from:
+        conditions.append(row.created_at >= _instant(wanted.created_from))
+    if wanted.created_before:
+        conditions.append(row.created_at < _instant(wanted.created_before))
+    return conditions
+
+
+def _instant(time: datetime) -> datetime:
+    return min(max(time if time.tzinfo else time.replace(tzinfo=UTC), _EARLIEST), _LATEST)
+
+
+def _cursor(row: ScreeningRow) -> str:
+    place = (screenings.Urgency(row.urgency), row.created_at, row.id)
+    return base64.urlsafe_b64encode(_CURSOR.dump_json(place)).decode()
+
+
+def _after(cursor: str, order: str) -> ColumnElement[bool]:
+    try:
+        urgency, created_at, last_id = _CURSOR.validate_json(base64.urlsafe_b64decode(cursor))
+    except ValueError:
+        raise InvalidField("cursor", "Give the `next_cursor` of the page before, unchanged.") from None
+    place = (_instant(created_at), one_line("cursor", last_id))
+    if order == "worklist":
+        return tuple_(ScreeningRow.urgency, ScreeningRow.created_at, ScreeningRow.id) < (int(urgency), *place)
+    return tuple_(ScreeningRow.created_at, ScreeningRow.id) < place

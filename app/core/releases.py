@@ -1,0 +1,176 @@
+"""The models that the service holds, and which of them is active."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.core import audit, database, jobs
+from app.core.access import Caller
+from app.core.documents import Release
+from app.core.errors import Conflict, NoActiveModel, NotFound
+from app.core.tables import ActivationRow, ReleaseRow
+from models.result import DEFAULT_THRESHOLD, ModelManifest, model_id
+from models.subject import InvalidField
+
+# Below the median a flag means nothing, and 0.95 typed for 95 would flag everyone.
+MIN_THRESHOLD = 50.0
+# A rank among a few thousand controls never reaches 100, so a higher threshold would flag no one.
+MAX_THRESHOLD = 99.9
+
+HOW_TO_ACTIVATE = (
+    "No model is active. An admin activates one with POST /v1/models/ID/activate, "
+    "or with the command `facescreen models activate starter --acknowledge-simulated`."
+)
+
+
+@dataclass(frozen=True)
+class Active:
+    manifest: ModelManifest
+    threshold: float
+
+
+def upload(db: Session, caller: Caller, bundle: bytes) -> Release:
+    """Store a bundle for a worker to check. The same file again is the same release."""
+    caller.require("admin")
+    row = _row_for(db, bundle)
+    if row.bundle is None:
+        row.bundle, row.reason = bundle, None
+        db.flush()
+        jobs.add(db, "check", jobs.ADMIN_LANE, row.id)
+    audit.record(db, caller, "uploaded", row.id)
+    return read(db, row.id)
+
+
+def add_checked(db: Session, caller: Caller, bundle: bytes, checked: ModelManifest) -> str:
+    """Store a bundle that this process has checked itself, and return its id."""
+    caller.require("admin")
+    row = _row_for(db, bundle)
+    if row.manifest is None:
+        row.bundle = bundle
+        accept(db, row.id, checked)
+        audit.record(db, caller, "uploaded", row.id)
+    return row.id
+
+
+def accept(db: Session, release_id: str, checked: ModelManifest) -> None:
+    row = _find(db, release_id)
+    row.manifest, row.reason = checked.model_dump(mode="json") | {"id": release_id}, None
+
+
+def reject(db: Session, release_id: str, reason: str) -> None:
+    row = _find(db, release_id)
+    if row.manifest is None:
+        row.reason, row.bundle = reason, None
+
+
+def is_checked(db: Session, release_id: str) -> bool:
+    return db.scalar(select(ReleaseRow.manifest).filter_by(id=release_id)) is not None
+
+
+def listing(db: Session) -> list[Release]:
+    """Return every release, newest first."""
+    return [read(db, id) for id in db.scalars(select(ReleaseRow.id).order_by(ReleaseRow.created_at.desc()))]
+
+
+def read(db: Session, release_id: str) -> Release:
+    row = _find(db, release_id)
+    latest = db.scalar(select(ActivationRow).filter_by(model_id=row.id).order_by(ActivationRow.id.desc()))
+    ready = "active" if row.id == active_id(db) else "ready"
+    return Release.model_validate(
+        {
+            "id": row.id,
+            "status": ready if row.manifest else "rejected" if row.reason else "checking",
+            "reason": row.reason,
+            "manifest": row.manifest,
+            "threshold": latest.threshold if latest else None,
+            "created_at": row.created_at,
+            "activated_at": latest.at if latest else None,
+        }
+    )
+
+
+def manifest(db: Session, release_id: str) -> ModelManifest:
+    row = _find(db, release_id)
+    if row.manifest is None:
+        state = f"was rejected. {row.reason}" if row.reason else "is still being checked. Try again shortly."
+        raise Conflict(f"This model {state}")
+    return ModelManifest.model_validate(row.manifest)
+
+
+def bundle_bytes(db: Session, release_id: str) -> bytes:
+    return _find(db, release_id).bundle or b""
+
+
+def activate(
+    db: Session,
+    caller: Caller,
+    release_id: str,
+    threshold: float | None = None,
+    acknowledge_simulated: bool = False,
+) -> Release:
+    """Make a model the one for new screenings.
+
+    With no threshold it takes the one it last had, so that activating the previous model undoes it all.
+    """
+    caller.require("admin")
+    database.lock(db, "activation")
+    if manifest(db, release_id).reference == "simulated" and not acknowledge_simulated:
+        raise InvalidField(
+            "acknowledge_simulated",
+            "This model's reference population is simulated, so its results are not for clinical decisions. "
+            "To activate it all the same, acknowledge that.",
+        )
+    threshold = threshold_for(db, release_id, threshold)
+    db.add(ActivationRow(model_id=release_id, threshold=threshold))
+    acknowledged = ", simulated reference acknowledged" if acknowledge_simulated else ""
+    audit.record(db, caller, "activated", release_id, f"threshold {threshold:g}{acknowledged}")
+    return read(db, release_id)
+
+
+def threshold_for(db: Session, release_id: str, wanted: float | None) -> float:
+    if wanted is None:
+        return read(db, release_id).threshold or DEFAULT_THRESHOLD
+    if not MIN_THRESHOLD <= wanted <= MAX_THRESHOLD:
+        accepted = f"from {MIN_THRESHOLD:g} to {MAX_THRESHOLD:g}, such as {DEFAULT_THRESHOLD:g}"
+        raise InvalidField("threshold", f"Give the threshold as a percentile {accepted}.")
+    return wanted
+
+
+def active_id(db: Session) -> str | None:
+    return db.scalar(select(ActivationRow.model_id).order_by(ActivationRow.id.desc()).limit(1))
+
+
+def active(db: Session) -> Active | None:
+    return _active(db, db.scalar(select(ActivationRow).order_by(ActivationRow.id.desc()).limit(1)))
+
+
+def require_active(db: Session) -> Active:
+    if (found := active(db)) is None:
+        raise NoActiveModel(HOW_TO_ACTIVATE)
+    return found
+
+
+def previous(db: Session) -> Active | None:
+    """Return the last other model that was active, with the threshold it had."""
+    others = select(ActivationRow).where(ActivationRow.model_id != active_id(db))
+    return _active(db, db.scalar(others.order_by(ActivationRow.id.desc()).limit(1)))
+
+
+def _active(db: Session, row: ActivationRow | None) -> Active | None:
+    return None if row is None else Active(manifest(db, row.model_id), row.threshold)
+
+
+def _row_for(db: Session, bundle: bytes) -> ReleaseRow:
+    release_id = model_id(bundle)
+    database.lock(db, f"release {release_id}")
+    row = db.get(ReleaseRow, release_id) or ReleaseRow(id=release_id)
+    db.add(row)
+    return row
+
+
+def _find(db: Session, release_id: str) -> ReleaseRow:
+    row = db.get(ReleaseRow, release_id) if release_id.isprintable() else None
+    if row is None:
+        raise NotFound("There is no model with this id.")
+    return row

@@ -1,0 +1,48 @@
+"""Puts the API and the site together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI
+
+from app import pages
+from app.api import admin, exports, operations, problems, reference, releases, screenings
+from app.api.requests import RequestLog
+from app.core.backend import Backend
+from app.core.intake import SOFTWARE_VERSION
+from app.core.settings import Settings
+from app.limits import BodyLimit
+
+ROUTERS = (
+    screenings.senders, screenings.readers, screenings.clinicians, exports.router,
+    releases.uploaders, releases.readers, releases.admins, admin.router, operations.router,
+)  # fmt: skip
+
+
+def create_app(settings: Settings) -> FastAPI:
+    """Return the service's application, on a database whose tables are up to date."""
+    app = FastAPI(
+        title="FaceScreen",
+        version=SOFTWARE_VERSION,
+        description=reference.DESCRIPTION,
+        docs_url=None,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+        lifespan=_lifespan,
+    )
+    app.state.backend = Backend(settings)
+    app.state.backend.migrate()
+    app.add_middleware(BodyLimit)
+    app.add_middleware(RequestLog)
+    problems.install(app)
+    for router in ROUTERS:
+        app.include_router(router)
+    reference.install(app)
+    pages.install(app)
+    return app
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    yield
+    app.state.backend.close()

@@ -1,0 +1,1 @@
+"""Alembic migrations. They are installed with the package, and every command applies them."""

@@ -1,0 +1,34 @@
+"""Plays the worker inside the test's own process, with made-up results."""
+
+import os
+
+from app.core import jobs, outcomes, releases
+from app.core.access import OPERATOR
+from tests.service.standin.science import bundle_file, manifest_of
+
+
+def add_model(backend, manifest=None, **described):
+    """Store a model as if it had passed its checks, and return its id."""
+    bundle = manifest.model_dump_json().encode() if manifest else bundle_file(**described)
+    with backend.transaction() as db:
+        return releases.add_checked(db, OPERATOR, bundle, manifest or manifest_of(bundle))
+
+
+def activate_model(backend, manifest=None, threshold=None, **described):
+    model_id = add_model(backend, manifest, **described)
+    with backend.transaction() as db:
+        releases.activate(db, OPERATOR, model_id, threshold, acknowledge_simulated=True)
+    return model_id
+
+
+def claim_next(backend, worker="test"):
+    with backend.transaction() as db:
+        return jobs.claim(db, worker, os.getpid())
+
+
+def finish_next(backend, outcome):
+    """End the job whose turn it is with this outcome, and return its screening's id."""
+    claim = claim_next(backend)
+    with backend.transaction() as db:
+        assert outcomes.finish(db, claim, outcome)
+    return claim.screening_id

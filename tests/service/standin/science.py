@@ -1,0 +1,108 @@
+"""A stand-in for the bundle and the pipeline, free of torch. A "scan" is JSON that says what to do."""
+
+import json
+import os
+import signal
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from models.result import ModelCard, ModelManifest, Outcome, Refusal, Result, model_id
+
+CHIN_TERM, EYE_TERM = "HP:0000347", "HP:0000316"
+
+
+class InvalidBundle(ValueError):
+    pass
+
+
+@dataclass(frozen=True)
+class Bundle:
+    manifest: ModelManifest
+    shift: float = 0.0
+
+
+def bundle_file(reference="simulated", min_age=1.5, max_age=70, shift=0):
+    """Return a bundle whose model adds `shift` to every percentile."""
+    return json.dumps(
+        {"reference": reference, "min_age": min_age, "max_age": max_age, "shift": shift}
+    ).encode()
+
+
+def scan_file(percentile=40, **behaviour):
+    return json.dumps({"percentile": percentile, **behaviour}).encode()
+
+
+def starter_bytes():
+    return bundle_file(shift=float(os.environ.get("STANDIN_STARTER_SHIFT", 0)))
+
+
+def load_bundle(data, device="cpu"):
+    try:
+        described = json.loads(data)
+    except ValueError:
+        raise InvalidBundle("This file is not a bundle.") from None
+    _misbehave(described.pop("do", None))
+    shift = described.pop("shift")
+    card = ModelCard(name="Stand-in", population="None", ancestry="none", people=0, tuned_on="", limits=[])
+    return Bundle(
+        ModelManifest(id=model_id(data), software_version="0", card=card, growth=[], **described), shift
+    )
+
+
+def manifest_of(data):
+    return load_bundle(data).manifest
+
+
+def warm_up(bundle):
+    pass
+
+
+def screen(data, subject, bundle, *, name="", units=None, landmarks=None, threshold=95.0):
+    orders = json.loads(data) if data.startswith(b"{") else {"refuse": True}
+    if "started" in orders:
+        with Path(orders["started"]).open("a") as started:
+            print(os.getpid(), file=started)
+    while "until" in orders and not Path(orders["until"]).exists():
+        time.sleep(0.02)
+    time.sleep(orders.get("sleep", 0))
+    _misbehave(orders.get("do"))
+    if orders.get("refuse") and not landmarks:
+        return refused()
+    return scored(orders["percentile"] + bundle.shift, threshold, bundle.manifest.ref, units or "mm")
+
+
+def refused():
+    refusal = Refusal(code="no_face_found", message="No face was found. Scan again.")
+    return Outcome(refusal=refusal, files={"viewer.safetensors": b"the scan alone"})
+
+
+def scored(percentile=40, threshold=95.0, model=None, units="mm"):
+    score = {"score": (percentile - 50) / 20, "percentile": percentile}
+    finding = {"label": "A sign", "evidence": "A measurement", "measurements": []}
+    result = {
+        "outlier": score | {"threshold": threshold, "flagged": percentile >= threshold},
+        "scorers": {"signature": score},
+        "regions": [{"name": "chin", "share": 1, "offset_mm": -4, "direction": "The chin lies further back"}],
+        "landmarks": {"prn": (0, 0, 0)},
+        "measurements": [],
+        "findings": [finding | {"id": CHIN_TERM}, finding | {"id": EYE_TERM}],
+        "quality": {"coverage": 1, "residual_mm": 0.1, "units": units},
+        "model": model or {"id": "stand-in", "reference": "simulated"},
+        "timings_ms": {"read": 10, "register": 200},
+    }
+    return Outcome(
+        result=Result(**result), files={"heatmap.ply": b"ply heatmap", "heatmap.glb": b"glTF heatmap"}
+    )
+
+
+def _misbehave(how):
+    if how == "crash":
+        os.kill(os.getpid(), signal.SIGSEGV)
+    if how == "hang":
+        time.sleep(3600)
+    if how == "exhaust":
+        hoard = [b"x" * 2**20 for _ in range(600)]
+        time.sleep(len(hoard))
+    if how == "raise":
+        raise RuntimeError("an error that quotes patient SECRET-REF")

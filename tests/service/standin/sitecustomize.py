@@ -1,0 +1,16 @@
+"""With this folder on PYTHONPATH, every Python process finds the stand-in in place of the science."""
+
+import sys
+from types import SimpleNamespace
+
+import science
+
+sys.modules["models.bundle"] = SimpleNamespace(
+    Bundle=science.Bundle,
+    InvalidBundle=science.InvalidBundle,
+    check_bundle=science.manifest_of,
+    load_bundle=science.load_bundle,
+    starter_bytes=science.starter_bytes,
+)
+sys.modules["models.pipeline"] = SimpleNamespace(screen=science.screen, warm_up=science.warm_up)
+sys.modules["models.device"] = SimpleNamespace(choose=lambda name: "cpu")
