@@ -1,6 +1,7 @@
 """Who was scanned, read from what people type. Free of numerics, so that the API can use it."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from datetime import date
 
@@ -87,7 +88,7 @@ def check_age(age_years: float, manifest: ModelManifest) -> None:
 
 
 def _tidy(text: str | None) -> str:
-    return " ".join((text or "").split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", text or "").split()).casefold().removesuffix(".")
 
 
 def _invalid(field: str, text: str | None, accepted: str) -> InvalidField:

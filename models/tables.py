@@ -13,8 +13,6 @@ from datetime import datetime
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
-
 # A million rows of landmarks take less, packed or unpacked.
 MAX_TABLE_BYTES = 2**27
 # Titles and notes above a header take a few rows.
@@ -111,13 +109,10 @@ def table_bytes(path: Path) -> bytes:
 
 
 def decode(data: bytes) -> str:
-    """Return text as editors and spreadsheets save it."""
-    text = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf
-    ).best()
-    if text is None:
-        raise InvalidTable("The file is not text or an .xlsx workbook. Save it as CSV UTF-8.")
-    return str(text)
+    """Return text saved as Unicode, or as Excel saves CSV on Western Windows."""
+    from bs4 import UnicodeDammit  # Slow to import, and a screening seldom needs it.
+
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

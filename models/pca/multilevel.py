@@ -8,7 +8,7 @@ from torch import Tensor
 
 from models.pca.single import Modes, modes_of
 
-# Enough accelerated steps for the bounded fit's error to match an exact solver's to about a millionth.
+# Enough accelerated steps for the bounded fit's error to match an exact solver's.
 BOUNDED_STEPS = 1000
 
 

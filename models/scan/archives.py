@@ -47,7 +47,8 @@ def _gunzip(data: bytes) -> bytes:
 def _unzip(data: bytes) -> tuple[bytes, str]:
     if data.count(b"PK\x01\x02") > MAX_ZIP_ENTRIES:
         raise refusals.unsupported(f"zips of more than {MAX_ZIP_ENTRIES:,} files", _REZIP)
-    if b"PK\x05\x06" not in data[-(2**16 + 22) :]:
+    # A zip ends with a 22-byte record, and then a comment of up to 64 KiB.
+    if b"PK\x05\x06" not in data[-(2**16 + 22) : -18]:
         raise refusals.truncated("the zip's list of files is missing")
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:

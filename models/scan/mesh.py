@@ -68,17 +68,17 @@ def weld(scan: Scan) -> Scan:
     used[triangles] = True
     if used.all():
         return Scan(vertices, triangles)
-    return Scan(vertices[used], (np.cumsum(used) - 1)[triangles])
+    return Scan(vertices.compress(used, axis=0), (np.cumsum(used) - 1).take(triangles))
 
 
 def _distinct(triangles: Integers) -> Integers:
     """Drop triangles with a repeated corner, and the second copies of a double-sided export."""
-    a, b, c = triangles.T
+    a, b, c = np.ascontiguousarray(triangles.T)
     low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
     middle = a + b + c - low - high
     first = _first_equal(np.stack([low, middle, high]).view(np.uint64))
     keep = (low < middle) & (middle < high) & (first == np.arange(len(first)))
-    return triangles if keep.all() else triangles[keep]
+    return triangles if keep.all() else triangles.compress(keep, axis=0)
 
 
 def _first_equal(columns: NDArray[np.uint64]) -> Integers:

@@ -9,9 +9,14 @@ from models.scan import refusals, text
 from models.scan.mesh import Integers, Scan, ranks, rows_of_three, triangulate
 from models.scan.text import SPACE, Lines, Words
 
-# A scanner uses nearly every vertex that it writes. In a file that also lacks its last line end,
-# more unused ones than this mean that faces are missing.
+# A scanner uses nearly every vertex that it writes. More unused ones than this, with another sign of a
+# cut, mean that faces are missing.
 MAX_UNUSED_SHARE = 0.005
+# A surface, even cropped, has nearly two triangles a vertex unless it is tiny. Losing faces that
+# were written in no order leaves lace, with fewer.
+MIN_TRIANGLES_PER_VERTEX, MIN_LACE_VERTICES = 1.6, 1000
+# Room for an exporter's opening or closing comments.
+COMMENT_BYTES = 4096
 # Most exporters write faces in the order of their vertices, so a cut leaves the last vertices unused.
 MAX_UNUSED_TAIL_SHARE = 0.2
 
@@ -31,7 +36,7 @@ def read_obj(data: bytes) -> Scan:
     if len(scan.triangles) == 0:
         _check_faceless(data)
     elif scan.triangles.min() >= 0 and scan.triangles.max() < len(scan.vertices):
-        _check_complete(scan, last_line)
+        _check_complete(scan, data, last_line)
     return scan
 
 
@@ -79,15 +84,21 @@ def _check_last_line(line: bytes) -> None:
 def _check_faceless(data: bytes) -> None:
     if b"\nsurf " in data:
         raise refusals.unsupported("OBJ files of curved (NURBS) surfaces")
-    if b"\nvt" in data or re.search(rb"# Faces: [1-9]|mtllib", data[:4096]):
+    if b"\nvt" in data or re.search(rb"# Faces: [1-9]|mtllib", data[:COMMENT_BYTES]):
         raise refusals.truncated("it stops before its faces begin")
 
 
-def _check_complete(scan: Scan, last_line: bytes) -> None:
-    count = len(scan.vertices)
-    if count - 1 - scan.triangles.max() > MAX_UNUSED_TAIL_SHARE * count:
+def _check_complete(scan: Scan, data: bytes, last_line: bytes) -> None:
+    used = np.zeros(len(scan.vertices), bool)
+    used[scan.triangles] = True
+    if len(used) - 1 - scan.triangles.max() > MAX_UNUSED_TAIL_SHARE * len(used):
         raise refusals.truncated("no face uses the last part of its vertices")
+    is_lace = used.sum() > MIN_LACE_VERTICES and len(scan.triangles) < MIN_TRIANGLES_PER_VERTEX * used.sum()
+    if 1 - used.mean() > MAX_UNUSED_SHARE and (is_lace or b"/" in last_line):
+        raise refusals.truncated("it stops in the middle of its faces")
     if b"/" not in last_line:
         text.check_last_face(last_line, scan.vertices, scan.triangles)
-    elif (np.bincount(scan.triangles.ravel(), minlength=count) == 0).mean() > MAX_UNUSED_SHARE:
-        raise refusals.truncated("it stops in the middle of its faces")
+    # MeshLab counts its faces at the top, and signs off.
+    declared = re.search(rb"# Faces: (\d{1,9})", data[:COMMENT_BYTES])
+    if declared and len(scan.triangles) < int(declared[1]) and b"End of File" not in data[-COMMENT_BYTES:]:
+        raise refusals.overclaimed()

@@ -48,7 +48,7 @@ class Header:
 
 
 def read_header(data: bytes) -> Header:
-    end = re.search(rb"[\r\n]end_header[ \t]*(\r\n|\n|\r)", data[:MAX_HEADER_BYTES])
+    end = re.search(rb"[\r\n][ \t]*end_header[ \t]*(\r\n|\n|\r)", data[:MAX_HEADER_BYTES])
     if end is None:
         raise refusals.truncated("its header never ends")
     lines = [line.decode("latin-1").lower().split() for line in data[: end.start()].splitlines()]

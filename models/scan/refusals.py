@@ -1,4 +1,4 @@
-"""The reasons why a file gives no mesh. Messages never quote the file or its name, which may be a patient's."""
+"""Why a file gives no mesh. Messages never quote the file or its name, which may be a patient's."""
 
 from models.result import MAX_SCAN_BYTES, Refused
 

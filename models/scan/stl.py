@@ -45,6 +45,7 @@ def read_text_stl(data: bytes) -> Scan:
         initials = lines.column(0) | 0x20  # Lower case.
         parts.append(text.points(lines.select(initials == ord("v")), (1, 2, 3)))
         facets += int((initials == ord("f")).sum())
+    refusals.check_counts(triangles=facets)
     corners = rows_of_three(parts, np.float64)
     if len(corners) != 3 * facets:
         raise refusals.damaged("a facet does not have three vertices")

@@ -9,16 +9,18 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from models.result import Refused
 from models.scan import refusals
 from models.scan.mesh import Floats, Integers, ranks, rows_of_three, triangulate
 
 # Small enough that a block's temporary arrays stay in the cache. No line may be longer.
 BLOCK_BYTES = 2**19
-# An index with more digits is out of range in any mesh within the limits.
-MAX_DIGITS = 9
+# A double holds any integer of this many digits exactly.
+MAX_DIGITS = 15
 # A last edge this many times the longest of the triangles before it was not made by a scanner.
 STRAY_EDGE_RATIO, RECENT_TRIANGLES = 3.0, 50
 SPACE, NEWLINE = ord(" "), ord("\n")
+_POWERS_OF_TEN = 10 ** np.arange(MAX_DIGITS + 1)
 
 
 class Lines:
@@ -37,7 +39,8 @@ class Lines:
         return self.characters.take(self.bounds[:-1] + offset, mode="clip")
 
     def select(self, chosen: NDArray[np.bool_]) -> bytes:
-        edges = self.bounds[np.flatnonzero(np.diff(chosen, prepend=False, append=False))]
+        padded = np.concatenate([[False], chosen, [False]])
+        edges = self.bounds[padded[1:] != padded[:-1]]
         return b"".join([self.text[start:end] for start, end in edges.reshape(-1, 2).tolist()])
 
 
@@ -81,6 +84,8 @@ class Cursor:
             text, cut = self._lines.text, self._lines.bounds[taken]
             self._lines = Lines(text[cut:])
             count -= taken
+            if count and self.at_end():  # Before the cut line can be mistaken for damage.
+                raise refusals.overclaimed()
             yield text[:cut]
 
     def at_end(self) -> bool:
@@ -89,14 +94,18 @@ class Cursor:
         return not self._lines
 
     def points(self, count: int, columns: Sequence[int]) -> Floats:
-        return rows_of_three((points(text, columns) for text in self.take(count)), np.float64)
+        try:
+            return rows_of_three((points(text, columns) for text in self.take(count)), np.float64)
+        except Refused as refused:
+            is_cut = refused.refusal.code == "damaged_file" and self.at_end()
+            raise (refusals.overclaimed() if is_cut else refused) from None
 
     def polygons(self, count: int, column: int = 0) -> Integers:
         """Return the triangles of lines that give, from this column on, a size and that many indices."""
         parts, total = [], 0
         for text in self.take(count):
             words = Words(text)
-            if (words.counts <= column).any():
+            if (words.counts <= column + 3).any():
                 raise self._short_face()
             sizes = words.integers(words.firsts + column)
             if ((sizes < 0) | (words.counts <= column + sizes)).any():
@@ -118,6 +127,11 @@ def points(text: bytes, columns: Sequence[int]) -> Floats:
     # Exporters that follow the computer's locale write decimal commas.
     if b"," in text and b"." not in text:
         text = text.replace(b",", b".")
+    words = Words(text)
+    if words.counts.min() > max(columns):
+        plain = words.decimals((words.firsts[:, None] + np.array(columns)).ravel())
+        if plain is not None:
+            return plain.reshape(-1, 3)
     try:
         return np.loadtxt(text.decode("latin-1").split("\n"), usecols=columns, comments=None, ndmin=2)
     except ValueError:
@@ -139,25 +153,51 @@ class Words:
 
     def integers(self, chosen: Integers) -> Integers:
         """Return the integer that each chosen word starts with. Only a slash or a blank may follow it."""
-        at = self._starts[chosen]
-        signs = self._characters[at]
-        negative = signs == ord("-")
-        at += negative | (signs == ord("+"))
-        values, lengths = np.zeros(len(at), np.int64), np.zeros(len(at), np.uint8)
-        for _ in range(MAX_DIGITS + 1):
-            digits = self._characters[at] - np.uint8(ord("0"))
-            running = digits < 10
-            if not running.any():
-                break
-            values = np.where(running, values * 10 + digits, values)
-            lengths += running
-            at += running
-        else:
+        at, negative = self._past_sign(chosen)
+        values, lengths = self._digits(at)
+        if (lengths > MAX_DIGITS).any():
             raise refusals.invalid_indices()
-        following = self._characters[at]
+        following = self._characters.take(at)
         if not (lengths.all() and ((following <= SPACE) | (following == ord("/"))).all()):
             raise refusals.damaged("a face has a corner that is not a whole number")
-        return np.where(negative, -values, values)
+        return np.negative(values, out=values, where=negative)
+
+    def decimals(self, chosen: Integers) -> Floats | None:
+        """Return the chosen words' values if all are plain, like -12.345, in a third of loadtxt's time.
+
+        The digits and the power of ten are exact in a double, so their quotient is correctly rounded.
+        """
+        at, negative = self._past_sign(chosen)
+        whole, lengths = self._digits(at)
+        at += self._characters.take(at) == ord(".")
+        fraction, places = self._digits(at)
+        if not (
+            lengths.all() and ((lengths + places <= MAX_DIGITS) & (self._characters.take(at) <= SPACE)).all()
+        ):
+            return None
+        scale = _POWERS_OF_TEN.take(places)
+        values: Floats = (whole * scale + fraction) / scale
+        return np.negative(values, out=values, where=negative)
+
+    def _past_sign(self, chosen: Integers) -> tuple[Integers, NDArray[np.bool_]]:
+        at = self._starts.take(chosen)
+        signs = self._characters.take(at)
+        negative = signs == ord("-")
+        return at + (negative | (signs == ord("+"))), negative
+
+    def _digits(self, at: Integers) -> tuple[Integers, NDArray[np.uint8]]:
+        """Return the value and length of the run of digits at each place, and move `at` past it."""
+        values, lengths = np.zeros(len(at), np.int64), np.zeros(len(at), np.uint8)
+        for _ in range(MAX_DIGITS + 1):
+            digits = self._characters.take(at) - np.uint8(ord("0"))
+            running = (digits < 10).view(np.uint8)
+            if not running.any():
+                break
+            values *= 9 * running + 1
+            values += digits * running
+            lengths += running
+            at += running
+        return values, lengths
 
 
 def check_last_face(data: bytes, vertices: Floats, triangles: Integers) -> None:

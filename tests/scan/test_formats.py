@@ -1,0 +1,187 @@
+import codecs
+import gzip
+import re
+
+import numpy as np
+import pytest
+import trimesh
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from models.scan import Scan, read_scan, text
+from models.scan.mesh import weld
+from tests.scan.files import (
+    MIXED,
+    QUADS,
+    TRIANGLES,
+    VERTICES,
+    WRITERS,
+    assert_is_mesh,
+    edited_glb,
+    exported,
+    halves,
+    obj,
+    sheet,
+    textured_ply,
+    zipped,
+)
+
+TEXT_FORMATS = ("obj", "text ply", "text stl", "off")
+TEXT_HABITS = {
+    "crlf": lambda data: data.replace(b"\n", b"\r\n"),
+    "cr": lambda data: data.replace(b"\n", b"\r"),
+    "tabs": lambda data: data.replace(b" ", b"\t"),
+    "padding": lambda data: data.replace(b" ", b"   ").replace(b"\n", b" \n"),
+    "byte-order mark": lambda data: codecs.BOM_UTF8 + data,
+    "utf-16": lambda data: data.decode().encode("utf-16"),
+    "no last line end": bytes.rstrip,
+    "blank lines": lambda data: data.replace(b"\n", b"\n\n"),
+    "indents": lambda data: data.replace(b"\n", b"\n  "),
+}
+SOUP = VERTICES[TRIANGLES].reshape(-1, 3), np.arange(TRIANGLES.size).reshape(-1, 3)
+OBJ_HABITS = {
+    "latin-1 comments": b"# M\xfcller \x85 v 1 2 3\n" + obj().replace(b"\n", b" # \xe9\n"),
+    "comment ending in a backslash": b"# C:\\scans\\\n" + obj(),
+    "quads": obj(faces=QUADS),
+    "quads and triangles": obj(faces=MIXED),
+    "negative indices": obj(faces=TRIANGLES - len(VERTICES) - 1),
+    "missing .mtl": b"mtllib \xe9t\xe9.mtl\nvt 0 0\nvn 0 0 1\nusemtl skin\n" + obj(corner="{0}/1/1"),
+    "normals alone": obj(corner="{0}//{0}", vertex="vn 0 0 1\nv {} {} {}"),
+    "materials and groups": obj().replace(b"\nf 2", b"\ng part\nusemtl a\ns off\nl 1 2\nf 2"),
+    "vertex colours": obj(vertex="v {} {} {} 0.9 0.7 0.6"),
+    "exponents": obj(vertex="v {:+e} {:E} {:e}"),
+    "decimal commas": obj().replace(b".", b","),
+    "continued lines": re.sub(rb"(f \d+) ", rb"\1 \\\n", obj()),
+    "soup": obj(*SOUP),
+    "an object for each triangle": b"".join(b"o x\n" + obj(t, [[-4, -3, -2]]) for t in VERTICES[TRIANGLES]),
+    "double-sided": obj(faces=np.concatenate([TRIANGLES, TRIANGLES[:, ::-1]])),
+    "collapsed triangles": obj(faces=[[0, 0, 1], *TRIANGLES]),
+    "an unused vertex": obj(np.concatenate([VERTICES, [[900, 0, 0]]])),
+}
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("kind", WRITERS)
+def test_content_decides_the_format(kind, pack):
+    assert_is_mesh(read_scan(pack(WRITERS[kind]()), "Лицо.WRL"))
+
+
+@pytest.mark.parametrize("habit", TEXT_HABITS)
+@pytest.mark.parametrize("kind", TEXT_FORMATS)
+def test_text_habits_change_nothing(kind, habit):
+    assert_is_mesh(read_scan(TEXT_HABITS[habit](WRITERS[kind]())))
+
+
+@pytest.mark.parametrize("habit", OBJ_HABITS)
+def test_obj_habits_change_nothing(habit):
+    assert_is_mesh(read_scan(OBJ_HABITS[habit]))
+
+
+@pytest.mark.parametrize("faces", [MIXED, QUADS, TRIANGLES])
+@pytest.mark.parametrize("order", "<>")
+def test_binary_ply_with_other_properties(order, faces):
+    assert_is_mesh(read_scan(textured_ply(order, faces)))
+
+
+def test_off_with_colours_and_quads():
+    lines = [f"# made by a scanner\nCOFF {len(VERTICES)} {len(MIXED)} 0"]
+    lines += [f"{x} {y} {z} 255 0 0 255" for x, y, z in VERTICES]
+    lines += [f"{len(face)} {' '.join(map(str, face))} 0.5 0.5 0.5" for face in MIXED]
+    assert_is_mesh(read_scan("\n".join(lines).encode()))
+
+
+@pytest.mark.parametrize("header", [b"solid face", b"# Scan\nv 1", codecs.BOM_UTF16_LE])
+def test_binary_stl_whose_header_looks_like_text(header):
+    assert_is_mesh(read_scan(header.ljust(80) + exported("stl")[80:]))
+
+
+def test_glb_parts_lie_where_their_nodes_put_them():
+    turn = trimesh.transformations.rotation_matrix(0.7, [1, 2, 3], [5, 0, 0])
+    scene = trimesh.Scene()
+    scene.graph.update("head", matrix=turn)
+    for part in np.split(TRIANGLES, 2):
+        scene.add_geometry(trimesh.Trimesh(VERTICES, part, process=False), parent_node_name="head")
+    assert_is_mesh(read_scan(scene.export(file_type="glb")), trimesh.transform_points(VERTICES, turn))
+
+
+def test_glb_scales_then_rotates_then_translates():
+    def place(document):
+        node = next(node for node in document["nodes"] if "mesh" in node)
+        node.update(scale=[2, 1, 1], rotation=[0, 0, 0.5**0.5, 0.5**0.5], translation=[0, 0, 7])
+
+    x, y, z = VERTICES.T
+    assert_is_mesh(read_scan(edited_glb(place)), np.stack([-y, 2 * x, z + 7], axis=1))
+
+
+@pytest.mark.parametrize(
+    ("mode", "expected"),
+    [
+        (5, [[0, 1, 9], [1, 10, 9], [9, 10, 18], [10, 19, 18]]),
+        (6, [[0, 1, 9], [0, 9, 10], [0, 10, 18], [0, 18, 19]]),
+    ],
+)
+def test_glb_strips_and_fans(mode, expected):
+    data = exported("glb", VERTICES, [[0, 1, 9], [10, 18, 19]])
+    scan = read_scan(
+        edited_glb(lambda document: document["meshes"][0]["primitives"][0].update(mode=mode), data)
+    )
+    np.testing.assert_array_equal(scan.vertices[scan.triangles], VERTICES[expected])
+
+
+def test_zip_of_a_scanner_folder():
+    folder = {
+        "患者/": b"",
+        "患者/顔.OBJ": obj(),
+        "患者/顔.mtl": b"newmtl skin",
+        "患者/顔.tsb": b"\1\2",
+        "患者/顔.bmp": b"BM",
+        "__MACOSX/患者/._顔.OBJ": b"\0\5",
+    }
+    assert_is_mesh(read_scan(zipped(folder)))
+    assert_is_mesh(read_scan(zipped({"face.ply.gz": gzip.compress(exported("ply"))})))
+
+
+def test_coordinates_far_from_the_origin_keep_their_precision():
+    far = VERTICES + 1e8 + 0.001
+    assert_is_mesh(read_scan(obj(far)), far)
+    assert_is_mesh(read_scan(textured_ply("<", vertices=far)), far)
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.sampled_from(list(WRITERS)), st.integers(2, 12), st.integers(0, 99), st.integers(150, 900))
+def test_any_order_and_block_size_give_the_mesh_back(kind, side, seed, block_bytes):
+    vertices, quads = sheet(side, seed)
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(len(vertices))
+    vertices, triangles = vertices[order], rng.permutation(np.argsort(order)[halves(quads)])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(text, "BLOCK_BYTES", block_bytes)
+        assert_is_mesh(read_scan(WRITERS[kind](vertices, triangles)), vertices, triangles)
+
+
+@settings(max_examples=100, deadline=None, derandomize=True)
+@given(st.lists(st.from_regex(r"[-+]?[0-9]{1,9}(\.[0-9]{0,9})?", fullmatch=True), min_size=3, max_size=3))
+def test_numbers_are_read_exactly_as_python_reads_them(words):
+    assert text.points(" ".join(words).encode() + b"\n", (0, 1, 2)).tolist() == [
+        [float(word) for word in words]
+    ]
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.lists(st.tuples(*[st.sampled_from([-1.0, -0.0, 0.0, 1.0, 1 + 2**-52])] * 9), max_size=30))
+def test_welding_keeps_each_position_and_each_triangle_once(rows):
+    corners = np.array([(5, 0, 0, 0, 5, 0, 0, 0, 5), *rows], float).reshape(-1, 3, 3)
+    expected = {face for face in (frozenset(map(tuple, t)) for t in corners.tolist()) if len(face) == 3}
+    scan = weld(Scan(corners.reshape(-1, 3), np.arange(3 * len(corners)).reshape(-1, 3)))
+    assert {frozenset(map(tuple, t)) for t in scan.vertices[scan.triangles].tolist()} == expected
+    assert (len(scan.triangles), len(scan.vertices)) == (len(expected), len(frozenset().union(*expected)))
+
+
+@pytest.mark.parametrize("name", ["cliniface.obj", "di3d-6k.obj", "sideways.obj"])
+def test_real_obj_matches_a_line_by_line_reading(shared_data, name):
+    data = (shared_data / "scans" / name).read_bytes()
+    lines = [line.split() for line in data.splitlines() if line.strip()]
+    vertices = np.array([[float(word) for word in line[1:4]] for line in lines if line[0] == b"v"])
+    faces = [[int(word.split(b"/")[0]) - 1 for word in line[1:]] for line in lines if line[0] == b"f"]
+    scan = read_scan(data)
+    np.testing.assert_array_equal(scan.vertices[scan.triangles], vertices[faces])
