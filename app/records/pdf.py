@@ -134,7 +134,7 @@ def _views(sheet: Sheet, result: Result, files: Mapping[str, bytes]) -> None:
         sheet.heading("Where it differs most")
         for region in result.regions[:REGIONS_SHOWN]:
             sheet.paragraph(f"{wording.region_title(region)}: {region.share:.0%} of the score", STRONG, 0)
-            sheet.paragraph(f"{region.direction.rstrip('.')}.", SMALL)
+            sheet.paragraph(wording.direction(region), SMALL)
         if not result.outlier.flagged:
             sheet.paragraph("Every face differs somewhere from the expected one.", FAINT)
         sheet.heading("Scan quality")

@@ -66,7 +66,7 @@ class Sheet(FPDF):
     def __init__(self, footnotes: Sequence[str], zoom: float) -> None:
         super().__init__(format="A4")
         self.footnotes, self.zoom = footnotes, zoom
-        self.alias_nb_pages(None)  # Otherwise "{nb}" in a note would turn into the number of pages.
+        self.alias_nb_pages("")  # Otherwise "{nb}" in a note would turn into the number of pages.
         self.add_font("sans", "", REGULAR)
         self.add_font("sans", "B", BOLD)
         self.set_margins(MARGIN_MM, MARGIN_MM - 2)

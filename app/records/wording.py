@@ -62,13 +62,17 @@ def _scored(result: Result, record: Record) -> Summary:
             "This is not a diagnosis, and a low score excludes nothing: "
             "refer if there is any other reason for concern.",
         )
-    leading = [region_name(region.name) for region in result.regions[:2] if region.share >= LEADING_SHARE]
+    leading = leading_regions(result)
     where = f", most of all in the {' and '.join(leading)}" if leading else ""
     return Summary(
         f"This face is unusual for {peers}{where}.",
         "Consider a referral to clinical genetics. This is not a diagnosis: many unaffected people are "
         "flagged, just as a low score excludes nothing.",
     )
+
+
+def leading_regions(result: Result) -> list[str]:
+    return [region_name(region.name) for region in result.regions[:2] if region.share >= LEADING_SHARE]
 
 
 def _peers(age_years: float, sex: Sex) -> str:
@@ -128,6 +132,10 @@ def region_title(region: Region) -> str:
     return region_name(region.name).capitalize()
 
 
+def direction(region: Region) -> str:
+    return f"{region.direction.rstrip('.')}."
+
+
 def percentile(value: float) -> str:
     """Round down, so that a face just under the threshold never reads as on it."""
     shown = Decimal(str(value)).quantize(FINEST_PERCENTILE, ROUND_FLOOR)
@@ -150,3 +158,7 @@ def amount(value: float, measurement: Measurement) -> str:
 def moment(time: datetime) -> str:
     utc = time.astimezone(UTC)
     return f"{utc.day} {utc:%b %Y, %H:%M} UTC"
+
+
+def most_unusual_first(measurements: list[Measurement]) -> list[Measurement]:
+    return sorted(measurements, key=lambda measurement: -abs(measurement.z))

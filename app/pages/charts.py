@@ -1,0 +1,97 @@
+"""The geometry of the growth charts, which a template draws as SVG."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from app.core.documents import Screening
+from models.result import GrowthCurve, Measurement, ModelManifest
+
+# The plot's edges inside an SVG view box of 520 × 360.
+LEFT, RIGHT, TOP, BOTTOM = 44, 470, 22, 316
+# A child's chart stops where growth does. Decades of flat line would squeeze the years that matter.
+CHILD_YEARS, CHILD_CHART_YEARS = 18, 20
+# The chart reaches this far on each side of the mean, or further to hold a point.
+REACH_SD = 3.2
+MAX_TICKS = 8
+
+
+@dataclass(frozen=True)
+class Axis:
+    low: float
+    high: float
+    start: float
+    end: float
+
+    def __call__(self, value: float) -> float:
+        return round(self.start + (value - self.low) / (self.high - self.low) * (self.end - self.start), 1)
+
+    @property
+    def ticks(self) -> list[float]:
+        """Return the multiples of 1, 2 or 5 times a power of ten that lie on the axis."""
+        least = (self.high - self.low) / MAX_TICKS
+        step = next(s for m in (1, 2, 5, 10) if (s := m * 10.0 ** math.floor(math.log10(least))) >= least)
+        return [n * step for n in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
+
+
+@dataclass(frozen=True)
+class Chart:
+    measurement: Measurement
+    sex: str
+    x: Axis
+    y: Axis
+    curve: list[tuple[float, float, float]]
+    """Age, mean and SD."""
+    now: tuple[float, float]
+    earlier: list[tuple[float, float]]
+
+    def line(self, z: float) -> list[tuple[float, float]]:
+        return [(self.x(age), self.y(mean + z * sd)) for age, mean, sd in self.curve]
+
+    def band(self, z: float) -> list[tuple[float, float]]:
+        return self.line(z) + self.line(-z)[::-1]
+
+
+def growth_charts(
+    screening: Screening, history: Sequence[Screening], manifest: ModelManifest
+) -> dict[str, Chart]:
+    """Return a chart by measurement id, with the same patient's earlier values on it."""
+    if screening.result is None:
+        return {}
+    sex = screening.result.reference_sex or screening.sex
+    curves = {curve.measurement: curve for curve in manifest.growth if curve.sex == sex}
+    # A rescoring corrects the screening it repeats, whose age or units may have been wrong.
+    repeated = {later.rescored_from for later in (screening, *history)}
+    visits = [(old.age, old.result) for old in history if old.result and old.id not in repeated]
+    return {
+        measurement.id: _chart(
+            measurement,
+            curves[measurement.id],
+            screening.age,
+            [
+                (age, old.value)
+                for age, result in visits
+                for old in result.measurements
+                if old.id == measurement.id
+            ],
+        )
+        for measurement in screening.result.measurements
+        if measurement.id in curves
+    }
+
+
+def _chart(
+    measurement: Measurement, growth: GrowthCurve, age: float, earlier: list[tuple[float, float]]
+) -> Chart:
+    points = [(age, measurement.value), *earlier]
+    ages = [age for age, _ in points]
+    curve = list(zip(growth.ages, growth.mean, growth.sd, strict=True))
+    if max(ages) < CHILD_YEARS:
+        curve = curve[: sum(age < CHILD_CHART_YEARS for age in growth.ages) + 1]
+    ages += [curve[0][0], curve[-1][0]]
+    values = [mean + side * REACH_SD * sd for _, mean, sd in curve for side in (-1, 1)]
+    values += [value + side * measurement.sd / 2 for _, value in points for side in (-1, 1)]
+    x = Axis(math.ceil(min(ages)) - 1, max(ages), LEFT, RIGHT)
+    return Chart(
+        measurement, growth.sex, x, Axis(min(values), max(values), BOTTOM, TOP), curve, points[0], earlier
+    )

@@ -1,0 +1,135 @@
+// Draws lit meshes and labelled points on a canvas.
+
+import { normals } from "./meshes.js";
+
+const VERTEX_SHADER = `#version 300 es
+uniform mat3 rotation;
+uniform vec3 centre, shift, scale;
+in vec3 position, normal, colour;
+out vec3 facing, tint;
+void main() {
+  gl_Position = vec4(((position - centre) * rotation + shift) * scale, 1.0);
+  facing = normalize(normal) * rotation;
+  facing *= facing.z < 0.0 ? -1.0 : 1.0;
+  tint = colour;
+}`;
+
+// Much ambient light and little gloss keep the colours close to those of the legend.
+const FRAGMENT_SHADER = `#version 300 es
+precision highp float;
+in vec3 facing, tint;
+out vec4 pixel;
+void main() {
+  vec3 n = normalize(facing);
+  float key = max(dot(n, normalize(vec3(0.35, 0.5, 1.0))), 0.0);
+  pixel = vec4(tint * (0.36 + 0.52 * key + 0.14 * n.z) + 0.05 * pow(key, 40.0), 1.0);
+}`;
+
+// How far the depth buffer reaches, in radii of what the camera frames.
+const DEPTH_RADII = 8;
+// Lines are drawn this much nearer than they are, so that a fit is not hidden by the scan it lies on.
+const LINE_LIFT_MM = 1;
+
+export class Scene {
+  constructor(canvas, camera) {
+    const gl = canvas.getContext("webgl2", { preserveDrawingBuffer: true });
+    if (!gl) throw new Error("This browser has no WebGL 2");
+    Object.assign(this, { canvas, camera, gl, program: link(gl), meshes: [], marks: [], pending: false });
+    gl.enable(gl.DEPTH_TEST);
+    new ResizeObserver(() => this.redraw()).observe(canvas);
+  }
+
+  // Each mesh has `points`, `triangles` and `colours`, and `lines` if it is to be drawn as a wire frame.
+  show(...meshes) {
+    const { gl } = this;
+    for (const { buffers } of this.meshes) buffers.forEach((buffer) => gl.deleteBuffer(buffer));
+    this.meshes = meshes.map(({ points, triangles, colours, lines }) => ({
+      lines: Boolean(lines),
+      count: (lines ?? triangles).length,
+      buffers: [
+        ...[points, normals(points, triangles), colours].map((data) => upload(gl, gl.ARRAY_BUFFER, data)),
+        upload(gl, gl.ELEMENT_ARRAY_BUFFER, Uint32Array.from(lines ?? triangles)),
+      ],
+    }));
+    this.redraw();
+  }
+
+  // Each mark is a [label, point] pair, shown as an element over the canvas.
+  mark(marks) {
+    for (const { element } of this.marks) element.remove();
+    this.marks = marks.map(([label, point]) => {
+      const element = Object.assign(document.createElement("span"), { className: "mark" });
+      element.dataset.label = label;
+      this.canvas.after(element);
+      return { element, point };
+    });
+    this.redraw();
+  }
+
+  get pixelsPerMm() {
+    const { canvas, camera } = this;
+    return (camera.zoom * Math.min(canvas.clientWidth, canvas.clientHeight)) / (2 * camera.radius);
+  }
+
+  redraw() {
+    if (this.pending) return;
+    this.pending = true;
+    requestAnimationFrame(() => {
+      this.pending = false;
+      this.#draw();
+      this.#placeMarks();
+    });
+  }
+
+  #draw() {
+    const { gl, canvas, camera, program } = this;
+    const uniform = (name) => gl.getUniformLocation(program, name);
+    canvas.width = canvas.clientWidth * devicePixelRatio;
+    canvas.height = canvas.clientHeight * devicePixelRatio;
+    gl.viewport(0, 0, canvas.width, canvas.height);
+    gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT);
+    gl.uniformMatrix3fv(uniform("rotation"), false, camera.rotation);
+    gl.uniform3fv(uniform("centre"), camera.centre);
+    const [x, y] = [canvas.clientWidth, canvas.clientHeight].map((pixels) => (2 * this.pixelsPerMm) / pixels);
+    gl.uniform3f(uniform("scale"), x, y, -1 / (DEPTH_RADII * camera.radius));
+    for (const { buffers, count, lines } of this.meshes) {
+      gl.uniform3f(uniform("shift"), ...camera.shift, lines ? LINE_LIFT_MM : 0);
+      ["position", "normal", "colour"].forEach((name, i) => {
+        const location = gl.getAttribLocation(program, name);
+        gl.bindBuffer(gl.ARRAY_BUFFER, buffers[i]);
+        gl.enableVertexAttribArray(location);
+        gl.vertexAttribPointer(location, 3, gl.FLOAT, false, 0, 0);
+      });
+      gl.bindBuffer(gl.ELEMENT_ARRAY_BUFFER, buffers[3]);
+      gl.drawElements(lines ? gl.LINES : gl.TRIANGLES, count, gl.UNSIGNED_INT, 0);
+    }
+  }
+
+  #placeMarks() {
+    for (const { element, point } of this.marks) {
+      const [x, y] = this.camera.toView(...point);
+      element.style.translate = `${x * this.pixelsPerMm}px ${-y * this.pixelsPerMm}px`;
+    }
+  }
+}
+
+function link(gl) {
+  const program = gl.createProgram();
+  for (const [kind, source] of [[gl.VERTEX_SHADER, VERTEX_SHADER], [gl.FRAGMENT_SHADER, FRAGMENT_SHADER]]) {
+    const shader = gl.createShader(kind);
+    gl.shaderSource(shader, source);
+    gl.compileShader(shader);
+    gl.attachShader(program, shader);
+  }
+  gl.linkProgram(program);
+  if (!gl.getProgramParameter(program, gl.LINK_STATUS)) throw new Error(gl.getProgramInfoLog(program));
+  gl.useProgram(program);
+  return program;
+}
+
+function upload(gl, target, data) {
+  const buffer = gl.createBuffer();
+  gl.bindBuffer(target, buffer);
+  gl.bufferData(target, data, gl.STATIC_DRAW);
+  return buffer;
+}
