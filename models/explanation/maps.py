@@ -12,15 +12,14 @@ from torch import Tensor
 from models.explanation.measurements import face_size
 from models.explanation.render import Array, vertex_normals
 from models.pose import fit_rigid
+from models.scoring.scorer import Assessment
 from models.template import Template
 
 # The score reads a sample of the vertices. Spreading its gradient this far hides the sampling, and
 # still tells a lip from a chin.
 SMOOTHING_MM = 7.0
-# A face at or below the controls' median needs no step. It gets this small one, to show the direction.
-LEAST_STEP_SD = 0.25
-# The step is a straight-line estimate, and means little once it is longer than a nose.
-LONGEST_STEP_MM = 20.0
+# A face at or below the controls' median needs no step. It gets this faint one, to show the direction.
+LEAST_STEP_MM = 0.3
 
 
 @dataclass(frozen=True)
@@ -63,15 +62,10 @@ _smoother = lru_cache(maxsize=4)(Smoother)
 
 
 def make_maps(
-    template: Template,
-    face_mm: Tensor,
-    assessed: Tensor,
-    expected_mm: Tensor,
-    gradient: Tensor,
-    score: float,
-    surface_sd: Tensor,
+    template: Template, face_mm: Tensor, assessed: Tensor, assessment: Assessment, surface_sd: Tensor
 ) -> Maps:
-    """`gradient` is that of `score`, and `expected_mm` is aligned to the face; both are (V, 3)."""
+    """Carry the headline score's gradient to the whole template, and scale it to a step in millimetres."""
+    expected_mm, gradient = assessment.expected_mm, assessment.gradient
     paired = assessed & assessed[template.mirror]
     mirrored = template.mirrored(face_mm)
     mirrored = fit_rigid(mirrored, face_mm, paired + 1e-6).apply(mirrored)
@@ -82,7 +76,7 @@ def make_maps(
     normals, slope = vertex_normals(face, triangles), slope * seen[:, None]
 
     smooth = _smoother(template)(slope)
-    step = _step(slope, smooth, score)
+    step = _step(smooth, assessment)
     sd_mm = surface_sd.numpy() * float(face_size(torch.from_numpy(expected)))
     return Maps(
         triangles=triangles,
@@ -99,12 +93,15 @@ def make_maps(
     )
 
 
-def _step(gradient: Array, direction: Array, score: float) -> Array:
-    """Return the move along `direction` that, to first order, is worth the score's excess over the median."""
-    rate, longest = float((gradient * direction).sum()), float(np.sqrt(_dot(direction, direction).max()))
-    if rate <= 0:
-        return np.zeros_like(direction)
-    return direction * min(max(score, LEAST_STEP_SD) / rate, LONGEST_STEP_MM / longest)
+def _step(direction: Array, assessment: Assessment) -> Array:
+    """Return the move along `direction` that, reversed, brings the score to the controls' median."""
+    longest = float(np.sqrt(_dot(direction, direction).max()))
+    if longest == 0:
+        return direction
+    unit = direction / longest
+    return unit * max(
+        assessment.step_to_median(torch.from_numpy(unit).to(assessment.gradient)), LEAST_STEP_MM
+    )
 
 
 def _dot(a: Array, b: Array) -> Array:

@@ -12,6 +12,7 @@ from models.explanation.curves import design, fit_curves, ridge
 from models.explanation.measurements import face_size, measurable, measure
 from models.pose import fit_rigid
 from models.result import GrowthCurve, Measurement, Sex
+from models.subject import Subject
 from models.template import Template
 
 SIZE = "size"
@@ -59,9 +60,11 @@ class Norms:
         return (means[0] + means[-1]) / 2, variance**0.5
 
 
-def fit_norms(template: Template, faces_mm: Tensor, ages: Tensor, sexes: Sequence[str]) -> Norms:
+def fit_norms(
+    template: Template, faces_mm: Tensor, ages: Sequence[float] | Tensor, sexes: Sequence[str]
+) -> Norms:
     """Fit norms to (N, V, 3) unaffected faces. Those of unknown sex count half towards each sex."""
-    ages = ages.cpu().float()
+    ages = torch.as_tensor(ages).cpu().float()
     male = torch.tensor([{"female": 0.0, "male": 1.0}.get(sex, 0.5) for sex in sexes])
     grid = torch.linspace(ages.min().log1p(), ages.max().log1p(), GRID_AGES).expm1()
     values = {**measure(template, faces_mm), SIZE: torch.cat([face_size(f) for f in faces_mm.split(100)])}
@@ -83,14 +86,14 @@ def _surface_sd(template: Template, faces_mm: Tensor, rows: Tensor) -> Tensor:
 
 
 def compare(
-    norms: Norms, template: Template, face_mm: Tensor, assessed: Tensor, age_years: float, sex: Sex
+    norms: Norms, template: Template, face_mm: Tensor, assessed: Tensor, subject: Subject
 ) -> list[Measurement]:
     """Return the face's measurements against the norms, without those on unassessed vertices."""
     values = measure(template, face_mm)
     compared = []
     for each in measurable(template, assessed):
         if each.id in norms.curves:
-            value, (mean, sd) = float(values[each.id]), norms.expect(each.id, age_years, sex)
+            value, (mean, sd) = float(values[each.id]), norms.expect(each.id, subject.age_years, subject.sex)
             figures = {"value": value, "expected": mean, "sd": sd, "z": (value - mean) / sd}
             rounded = {key: round(figure, 2) for key, figure in figures.items()}
             compared.append(Measurement(id=each.id, name=each.name, unit=each.unit, **rounded))

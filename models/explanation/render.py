@@ -20,6 +20,8 @@ LIGHT = np.array([0.25, 0.42, 0.872], np.float32)
 AMBIENT = 0.42
 # Triangles are drawn in batches of about this many pixels, which fit in the processor's cache.
 BATCH_PIXELS = 40_000
+# A tangle of huge triangles could take hours. Past this many coats of the picture, the largest are left out.
+MOST_OVERDRAW = 200
 
 
 @dataclass(frozen=True)
@@ -103,8 +105,12 @@ def _batches(points: Array, triangles: Array, size: tuple[int, int]) -> Iterator
         corners[upper] += swap
         corners[lower] -= swap
     x, y = points[0][corners].clip(0, size[0]), points[1][corners].clip(0, size[1])
-    area = np.cumsum((x.max(0) - x.min(0) + 1) * (y[2] - y[0] + 1), dtype=np.float64)
-    cuts = np.flatnonzero(np.diff(area // BATCH_PIXELS)) + 1
+    areas = ((x.max(0) - x.min(0) + 1) * (y[2] - y[0] + 1)).astype(np.float64)
+    if areas.sum() > MOST_OVERDRAW * size[0] * size[1]:
+        order = areas.argsort()
+        kept = order[areas[order].cumsum() < MOST_OVERDRAW * size[0] * size[1]]
+        corners, areas = corners[:, kept], areas[kept]
+    cuts = np.flatnonzero(np.diff(areas.cumsum() // BATCH_PIXELS)) + 1
     yield from np.split(corners, cuts, axis=1)
 
 

@@ -26,8 +26,13 @@ def thin(vertices: Array, triangles: Array, about: int) -> tuple[Array, Array]:
     used = np.zeros(len(vertices), bool)
     used[triangles] = True
     points, triangles = vertices.compress(used, 0), (np.cumsum(used) - 1)[triangles]
-    if len(points) <= about:
-        return points, triangles
+    if len(points) > about:
+        points, triangles = _clustered(points, triangles, about)
+    # A surface has two triangles to a vertex. Only a tangle has many more, and a sample shows it as well.
+    return points, triangles[:: len(triangles) // (8 * about) + 1]
+
+
+def _clustered(points: Array, triangles: Array, about: int) -> tuple[Array, Array]:
     a, b, c = points[triangles[:: len(triangles) // AREA_SAMPLE + 1]].transpose(1, 0, 2)
     areas = np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2
     # A few huge triangles, such as spikes, must not coarsen the rest. A surface crosses 1.5 cells per cell².

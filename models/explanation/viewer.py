@@ -10,17 +10,35 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import torch
 from safetensors.numpy import save
 
 from models.explanation.maps import Maps
 from models.explanation.render import Array, Surface
 from models.explanation.scales import ASYMMETRY, COLOURS, GRADIENT, NOT_ASSESSED_COLOUR, Z_SCORE
+from models.pose import fit_rigid
 from models.result import ModelRef
 
-VIEWER_FILE = "viewer.safetensors"
+FILE = "viewer.safetensors"
 VERSION = 1
 FINEST_STEP_MM = 0.02
 LARGEST = np.iinfo(np.int16).max
+
+
+def similarity(shown_mm: Array, in_scan: Array) -> Array:
+    """Return the 4×4 rotation, scaling and shift that takes (N, 3) points nearest to their partners."""
+    source, target = (
+        torch.tensor(points - points.mean(0), dtype=torch.float64) for points in (shown_mm, in_scan)
+    )
+    matrix = np.eye(4)
+    matrix[:3, :3] = (fit_rigid(source, target).rotation * target.norm() / source.norm()).numpy()
+    matrix[:3, 3] = in_scan.mean(0) - matrix[:3, :3] @ shown_mm.mean(0)
+    return matrix
+
+
+def undo(to_scan: Array, in_scan: Array) -> Array:
+    shown_mm: Array = (in_scan - to_scan[:3, 3]) @ np.linalg.inv(to_scan[:3, :3]).T
+    return shown_mm
 
 
 def scan_view(scan: Surface, to_scan: Array) -> bytes:

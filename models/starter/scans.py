@@ -1,7 +1,9 @@
 """Makes a face into a scan whose truth is known: remeshed, noisy, posed, and going on past the mask's rim."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import cycle
 
 import numpy as np
 import torch
@@ -132,3 +134,24 @@ def sample_scans() -> list[Sample]:
             Sample(label, make_scan(population.template, shown, rng).ply(), age, sex, bool(condition))
         )
     return samples
+
+
+def simulate_cohort(
+    count: int, affected: float, conditions: Sequence[str], severity: float, seed: int
+) -> Iterator[Sample]:
+    """Yield scans of random people. The part `affected` of them, evenly spread, take `conditions` in turn.
+
+    A sample's label is its condition, or empty for a control.
+    """
+    population, turns = load_population(), cycle(conditions)
+    # A stream of its own, so that no seed repeats the people that the starter was trained on.
+    rng = np.random.default_rng(seed)
+    generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
+    for index in range(count):
+        person = population.sample(1, generator)
+        face, condition = person.faces_mm[0], ""
+        if round((index + 1) * affected) > round(index * affected):
+            condition = next(turns)
+            face = plant_condition(population.template, face, condition, severity)
+        scan = make_scan(population.template, face, rng)
+        yield Sample(condition, scan.ply(), person.ages[0], person.sexes[0], bool(condition))

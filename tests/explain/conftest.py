@@ -1,0 +1,21 @@
+import pytest
+import torch
+
+from models.explanation.norms import fit_norms
+from models.starter.population import load_population
+
+
+@pytest.fixture(scope="session")
+def population():
+    return load_population()
+
+
+@pytest.fixture(scope="session")
+def template(population):
+    return population.template
+
+
+@pytest.fixture(scope="session")
+def norms(population):
+    people = population.sample(1200, torch.Generator().manual_seed(11))
+    return fit_norms(population.template, people.faces_mm, people.ages, people.sexes)
