@@ -32,7 +32,7 @@ def install(app: FastAPI) -> None:
 
     app.openapi = openapi  # type: ignore[method-assign]
     app.add_api_route("/docs", _page, include_in_schema=False)
-    app.mount("/docs-assets", StaticFiles(packages=["fastapi_offline"]))
+    app.mount("/docs-assets", StaticFiles(packages=[("fastapi_offline", "static")]))
 
 
 async def _page() -> HTMLResponse:

@@ -55,6 +55,10 @@ def revoke(db: Session, caller: Caller, key_id: str) -> None:
         audit.record(db, caller, "key_revoked", row.id)
 
 
+def id_of(db: Session, secret: str) -> str | None:
+    return db.scalar(select(KeyRow.id).filter_by(digest=digest(secret)))
+
+
 def caller_for(db: Session, secret: str) -> Caller | None:
     row = db.scalar(select(KeyRow).filter_by(digest=digest(secret), revoked_at=None))
     if row is None:
