@@ -1,0 +1,1 @@
+"""The conditional normalising flows of Bannister et al. 2022."""

@@ -1,0 +1,1 @@
+"""From a registered face to calibrated outlier scores and their gradient. See docs/method.md."""

@@ -1,0 +1,117 @@
+"""The evidence that scorers see: a face's offsets from the expected face, where a scan can tell them.
+
+Registered vertices slide along the skin by about a millimetre, and only landmarks pin them. So the evidence
+is the offset along the normal at SITES patches, which sliding does not change, and the whole offset at each
+landmark. Each is divided by the noise to be expected in it.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from models import mesh
+from models.template import LANDMARKS, Template
+
+SITES = 1000
+PATCH_VERTICES = 24
+PATCH_SD_MM = 3.0
+SKIN_NOISE_MM = 0.3
+# Where the surface folds, scanners differ. This is added in proportion to the spread of a patch's normals.
+FOLD_NOISE_MM = 1.0
+# Scanners see the wet eye and its lashes badly.
+EYE_NOISE_MM, EYE_REACH_MM = 1.0, 9.0
+# The rim meets hair and neck, and is held by neighbours on one side only.
+RIM_NOISE_MM, RIM_REACH_MM = 0.7, 6.0
+# About the difference between two human raters.
+LANDMARK_NOISE_MM = 1.5
+# A patch counts for nothing when less than this part of it was assessed.
+LEAST_COVER = 0.6
+
+
+@dataclass(frozen=True)
+class Probes:
+    """Patches of the template: S sites, then L landmarks. Evidence is (..., D), with D = S + 3 L."""
+
+    vertices: Tensor  # (S + L, K)
+    weights: Tensor  # (S + L, K), each row adding up to 1
+    noise_mm: Tensor  # (D,)
+    mirror: Tensor  # (D,), each feature's partner across the midline
+    mirror_sign: Tensor  # (D,)
+
+    @property
+    def sites(self) -> int:
+        return (3 * len(self.vertices) - len(self.noise_mm)) // 2
+
+    def read(self, offsets_mm: Tensor, normals: Tensor, assessed: Tensor | None = None) -> Tensor:
+        """Return the (F, D) evidence of (F, V, 3) displacements of a face with these (V, 3) normals."""
+        weights = self.weights
+        if assessed is not None:  # A wholly unassessed patch is read as it lies, and then not trusted.
+            weights = torch.nn.functional.normalize(weights * (assessed[self.vertices] + 1e-8), p=1, eps=0)
+        sites = self.sites
+        heights = torch.einsum("fvi,vi->vf", offsets_mm, normals).contiguous()
+        surface = torch.nn.functional.embedding_bag(
+            self.vertices[:sites], heights, per_sample_weights=weights[:sites], mode="sum"
+        )
+        landmarks = (offsets_mm[:, self.vertices[sites:]] * weights[sites:, :, None]).sum(2)
+        return torch.cat([surface.T, landmarks.flatten(1)], 1) / self.noise_mm
+
+    def trust(self, assessed: Tensor) -> Tensor:
+        """Return (D,): 1 for a wholly assessed patch, falling smoothly to 0."""
+        lost = (self.weights * ~assessed[self.vertices]).sum(1)
+        return self.by_feature((1 - lost / (1 - LEAST_COVER)).relu())
+
+    def by_feature(self, by_patch: Tensor) -> Tensor:
+        return torch.cat([by_patch[: self.sites], by_patch[self.sites :].repeat_interleave(3, 0)])
+
+    def mirrored(self, evidence: Tensor) -> Tensor:
+        return evidence.index_select(-1, self.mirror) * self.mirror_sign
+
+    def centres(self, face_mm: Tensor) -> Tensor:
+        """Return the (D, 3) place of each feature on a face."""
+        return self.by_feature((face_mm[self.vertices] * self.weights[..., None]).sum(1))
+
+
+def spread_over_left(template: Template, count: int, margin_mm: float) -> Tensor:
+    """Return evenly spread vertices of the left half, at least `margin_mm` from the midline."""
+    left = (template.vertices_mm[:, 0] >= margin_mm).nonzero()[:, 0]
+    points = template.vertices_mm[left].double().cpu().numpy()
+    return left[torch.from_numpy(mesh.farthest_points(points, points[:1], count)).to(left.device)]
+
+
+def build_probes(template: Template) -> Probes:
+    points = template.vertices_mm
+    left = spread_over_left(template, SITES // 2, margin_mm=PATCH_SD_MM / 2)
+    centres = torch.cat([points[left], points[template.mirror[left]], template.landmarks(points)])
+    distances, vertices = _distances(centres, points).topk(PATCH_VERTICES, largest=False)
+    weights = torch.softmax(-((distances / PATCH_SD_MM) ** 2) / 2, 1)
+    surface_noise = _surface_noise_mm(template, centres[:SITES], vertices[:SITES], weights[:SITES])
+    noise = torch.cat([surface_noise, points.new_full([3 * len(LANDMARKS)], LANDMARK_NOISE_MM)])
+    partners = torch.tensor([LANDMARKS.index(_other_side(name)) for name in LANDMARKS])
+    coordinates = SITES + (3 * partners[:, None] + torch.arange(3)).flatten()
+    mirror = torch.cat([torch.arange(SITES).roll(SITES // 2), coordinates])
+    sign = torch.cat([torch.ones(SITES), torch.tensor([-1.0, 1.0, 1.0]).repeat(len(LANDMARKS))])
+    return Probes(vertices.int(), weights, noise, mirror.to(points.device), sign.to(points.device))
+
+
+def _other_side(landmark: str) -> str:
+    name, _, side = landmark.partition("_")
+    return name + {"": "", "l": "_r", "r": "_l"}[side]
+
+
+def _distances(first: Tensor, second: Tensor) -> Tensor:
+    return torch.cdist(first, second, compute_mode="donot_use_mm_for_euclid_dist")
+
+
+def _surface_noise_mm(template: Template, centres: Tensor, vertices: Tensor, weights: Tensor) -> Tensor:
+    points = template.vertices_mm
+
+    def near(places: Tensor, reach_mm: float) -> Tensor:
+        return torch.exp(-((_distances(centres, places).amin(1) / reach_mm) ** 2) / 2)
+
+    mean_normals = (template.normals(points)[vertices] * weights[..., None]).sum(1)
+    folds = (1 - mean_normals.square().sum(1)).relu().sqrt()
+    lids = [index for index, name in enumerate(LANDMARKS) if name.startswith(("ps_", "pi_"))]
+    rim = torch.from_numpy(mesh.rim(template.triangles.long().cpu().numpy())).to(points.device)
+    eyes = EYE_NOISE_MM * near(template.landmarks(points)[lids], EYE_REACH_MM)
+    return SKIN_NOISE_MM + FOLD_NOISE_MM * folds + eyes + RIM_NOISE_MM * near(points[rim], RIM_REACH_MM)

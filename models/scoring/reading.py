@@ -1,0 +1,59 @@
+"""One face's evidence, before anything is discounted."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from models.pose import fit_rigid
+from models.scoring.probes import Probes
+from models.template import Template
+
+
+@dataclass(frozen=True)
+class Reading:
+    evidence: Tensor  # (D,)
+    trust: Tensor  # (D,), from 0 to 1
+    pose_axes: Tensor  # (6, D), orthonormal: the evidence that a small rigid motion would leave
+
+    def without_pose(self, evidence: Tensor) -> Tensor:
+        return evidence - evidence @ self.pose_axes.T @ self.pose_axes
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The expected face, laid on a face. Evidence is linear in the offsets between the two."""
+
+    probes: Probes
+    expected_mm: Tensor  # (V, 3)
+    normals: Tensor  # (V, 3), of the expected face in its own frame
+    assessed: Tensor  # (V,)
+    to_template: Tensor  # (3, 3): undoes the rotation, and brings a child's offsets to the template's size
+    motions: Tensor  # (6, V, 3)
+
+    def evidence(self, offsets_mm: Tensor) -> Tensor:
+        return self.probes.read((offsets_mm @ self.to_template)[None], self.normals, self.assessed)[0]
+
+    def read(self, face_mm: Tensor) -> Reading:
+        pose_axes = torch.linalg.qr(self.probes.read(self.motions, self.normals).T).Q.T
+        return Reading(self.evidence(face_mm - self.expected_mm), self.probes.trust(self.assessed), pose_axes)
+
+
+def compare(
+    template: Template, probes: Probes, expected_mm: Tensor, face_mm: Tensor, assessed: Tensor
+) -> Comparison:
+    pose = fit_rigid(expected_mm, face_mm, assessed)
+    to_template = pose.rotation * _size(template.vertices_mm) / _size(expected_mm)
+    normals, motions = template.normals(expected_mm), rigid_motions(expected_mm)
+    return Comparison(probes, pose.apply(expected_mm), normals, assessed, to_template, motions)
+
+
+def rigid_motions(face_mm: Tensor) -> Tensor:
+    """Return the (6, V, 3) velocities of three translations and three rotations."""
+    axes = torch.eye(3, device=face_mm.device)
+    turns = torch.linalg.cross(axes[:, None], axes[None])
+    return torch.cat([axes[:, None].expand(3, *face_mm.shape), face_mm @ turns])
+
+
+def _size(face_mm: Tensor) -> Tensor:
+    return (face_mm - face_mm.mean(0)).square().sum().sqrt()

@@ -1,0 +1,88 @@
+"""A Gaussian model of the evidence, which discounts pose and expression and fills in what was not seen."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from models.scoring.reading import Reading
+
+# A half-trusted patch is taken to be off by this many times its usual noise.
+DOUBT = 3.0
+# A face may be this much smoother or rougher than controls in the parts that were not seen.
+ROUGHNESS_LIMITS = (0.5, 1.5)
+
+
+@dataclass(frozen=True)
+class Discount:
+    """The linear map that takes the best estimate of each nuisance out of (..., D) evidence."""
+
+    reading: Reading
+    nuisances: Tensor  # (M, D)
+    estimator: Tensor  # (D, M)
+
+    def __call__(self, evidence: Tensor) -> Tensor:
+        amounts = evidence.double() @ self.estimator
+        return self.reading.without_pose((evidence - amounts @ self.nuisances).float())
+
+
+@dataclass(frozen=True)
+class Variation:
+    """Evidence = x + Bᵀ θ. The face's own x has covariance I + A diag(variances) Aᵀ.
+
+    The rows of B are nuisances: rigid motions, expressions, and one error for each feature not wholly trusted.
+    """
+
+    axes: Tensor  # (D, K), orthonormal
+    variances: Tensor  # (K,)
+    expressions: Tensor  # (E, D), each one SD of what is tolerated
+    stand_ins: Tensor  # (R, D), random mixtures of controls, with their covariance
+
+    def precision(self, evidence: Tensor) -> Tensor:
+        """Return (..., D) evidence times the inverse covariance."""
+        precise = evidence.double()
+        return (precise - precise @ self._factor @ self._factor.T).to(evidence.dtype)
+
+    def variance_along(self, filters: Tensor) -> Tensor:
+        """Return the variance of the response to each of (..., D) filters."""
+        return filters.square().sum(-1) + (filters @ self.axes).square() @ self.variances
+
+    def discount(self, reading: Reading, trust: Tensor | None = None) -> Discount:
+        """Solve θ = (B Λ Bᵀ + P)⁻¹ B Λ evidence, where Λ and P are the precisions of x and θ."""
+        trust = (reading.trust if trust is None else trust).double()
+        doubted = (trust < 1).nonzero()[:, 0]
+        smooth = torch.cat([reading.pose_axes, self.expressions]).double()
+        errors = torch.nn.functional.one_hot(doubted, len(trust)).double()
+        nuisances = torch.cat([smooth, errors])
+        weighted = torch.cat([self.precision(smooth), self._precision[doubted]])
+        priors = [trust.new_zeros(len(reading.pose_axes)), trust.new_ones(len(self.expressions))]
+        priors.append((trust[doubted] / (1 - trust[doubted]) / DOUBT) ** 2)
+        system = torch.cat([weighted @ smooth.T, weighted[:, doubted]], 1) + torch.cat(priors).diag()
+        return Discount(reading, nuisances, torch.linalg.solve(system, weighted).T)
+
+    def completions(self, discount: Discount) -> Tensor:
+        """Return (R, D) guesses at the whole face's own evidence, or just one if all of it was seen.
+
+        The best estimate is too typical, and would lower the score of a face with parts missing. So each
+        guess adds an error that it makes on a stand-in (Matheron's rule), at this face's own roughness.
+        """
+        reading = discount.reading
+        best = discount(reading.evidence[None])
+        if (reading.trust == 1).all():
+            return best
+        estimates = torch.cat([best.detach(), discount(self.stand_ins)])
+        distances = (self.precision(estimates) * estimates).sum(1)
+        roughness = (distances[0] / distances[1:].mean()).sqrt().clamp(*ROUGHNESS_LIMITS)
+        whole = self.discount(reading, torch.ones_like(reading.trust))
+        errors = roughness * (whole(self.stand_ins) - estimates[1:])
+        return best + torch.cat([errors, -errors])
+
+    @cached_property
+    def _factor(self) -> Tensor:
+        variances = self.variances.double()
+        return self.axes.double() * (variances / (1 + variances)).sqrt()
+
+    @cached_property
+    def _precision(self) -> Tensor:
+        return torch.eye(len(self.axes), device=self.axes.device) - self._factor @ self._factor.T

@@ -1,0 +1,53 @@
+"""Rebuilds the starter bundle, and the population it is trained on, from the public reference data."""
+
+from pathlib import Path
+
+import click
+import torch
+
+from models.bundle import STARTER_FILE, Bundle, assemble, save_bundle
+from models.explanation.norms import fit_norms
+from models.registration.prior import Prior
+from models.starter.card import starter_card
+from models.starter.growth import rebuild_population
+from models.starter.population import MAX_AGE, MIN_AGE, Population
+from models.starter.prior import build_prior
+from models.starter.reference import load_reference
+from models.training.fit import Report, fit_scorer
+from models.training.fit_split import Controls
+
+PEOPLE = 8000
+SEED = 2022
+
+
+def simulated_controls(population: Population, count: int, seed: int) -> Controls:
+    people = population.sample(count, torch.Generator().manual_seed(seed))
+    assessed = torch.ones(people.faces_mm.shape[:2], dtype=torch.bool)
+    names = [str(number) for number in range(count)]
+    return Controls(people.faces_mm, assessed, people.ages, people.sexes, names, [""] * count)
+
+
+def fit_starter(population: Population, prior: Prior, people: int, seed: int, report: Report) -> Bundle:
+    controls, template = simulated_controls(population, people, seed), population.template
+    scorer = fit_scorer(controls, template, prior.expressions_mm, seed, report)
+    norms = fit_norms(template, controls.faces_mm, torch.tensor(controls.ages), controls.sexes)
+    ages, card = (MIN_AGE, MAX_AGE), starter_card(people)
+    return assemble(template, prior, scorer, norms, reference="simulated", ages=ages, card=card)
+
+
+@click.command(help=__doc__)
+@click.argument("reference_folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--seed", default=SEED, show_default=True)
+def main(reference_folder: Path, seed: int) -> None:
+    torch.set_num_threads(1)  # Sums then add up in one order, and the same seed gives the same file.
+    click.echo("Building the template, the population and the registration prior")
+    reference = load_reference(reference_folder)
+    population = rebuild_population(reference, reference_folder / "facial-norms.csv")
+    bundle = fit_starter(population, build_prior(reference), PEOPLE, seed, click.echo)
+    target = Path(__file__).with_name(STARTER_FILE)
+    size = target.write_bytes(save_bundle(bundle))
+    click.echo(f"Wrote {bundle.manifest.id}, {size / 1e6:.1f} MB, to {target}")
+
+
+if __name__ == "__main__":
+    main()
