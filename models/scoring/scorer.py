@@ -50,7 +50,7 @@ class _Case:
     completions: Tensor  # (R, D)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scorer:
     basis: AgeBasis
     expected: ExpectedFaces

@@ -9,22 +9,15 @@ from models.bundle import STARTER_FILE, Bundle, assemble, save_bundle
 from models.explanation.norms import fit_norms
 from models.registration.prior import Prior
 from models.starter.card import starter_card
+from models.starter.controls import simulated_controls
 from models.starter.growth import rebuild_population
 from models.starter.population import MAX_AGE, MIN_AGE, Population
 from models.starter.prior import build_prior
 from models.starter.reference import load_reference
 from models.training.fit import Report, fit_scorer
-from models.training.fit_split import Controls
 
 PEOPLE = 8000
 SEED = 2022
-
-
-def simulated_controls(population: Population, count: int, seed: int) -> Controls:
-    people = population.sample(count, torch.Generator().manual_seed(seed))
-    assessed = torch.ones(people.faces_mm.shape[:2], dtype=torch.bool)
-    names = [str(number) for number in range(count)]
-    return Controls(people.faces_mm, assessed, people.ages, people.sexes, names, [""] * count)
 
 
 def fit_starter(population: Population, prior: Prior, people: int, seed: int, report: Report) -> Bundle:
