@@ -44,7 +44,12 @@ def manifest(reference="simulated"):
         for sex in ("female", "male")
     ]
     card = ModelCard(
-        name="Example", population="Made up.", ancestry="European", people=900, tuned_on="Nothing.", limits=[]
+        name="Example",
+        population="Made up.",
+        ancestry="European",
+        people=900,
+        tuned_on="Nothing.",
+        limits=["Only an example."],
     )
     return ModelManifest(
         id="example-1",

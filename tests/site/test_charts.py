@@ -1,0 +1,58 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from app.core.documents import Screening
+from app.pages.charts import BOTTOM, LEFT, RIGHT, TOP, Axis, growth_charts
+from tests.records.examples import WHEN, manifest, result
+
+WIDTH = "en_r-en_l"
+
+
+def screening(age=10.0, value=34.0, sex="female", reference_sex=None, **fields):
+    measurement = result().measurements[0].model_copy(update={"value": value})
+    scored = result(measurements=[measurement], reference_sex=reference_sex)
+    fixed = {
+        "status": "scored",
+        "model": scored.model,
+        "threshold": 95,
+        "software_version": "0",
+        "created_at": WHEN,
+    }
+    return Screening(**{"id": "now"} | fields, age=age, sex=sex, result=scored, **fixed)
+
+
+def test_a_value_two_sd_above_the_mean_lies_on_that_line():
+    chart = growth_charts(screening(age=10, value=30 + 2 * 2), [], manifest())[WIDTH]
+    point = (chart.x(chart.now[0]), chart.y(chart.now[1]))
+    assert point in chart.line(2)
+    assert point[1] < dict(chart.line(0))[point[0]]  # SVG's y runs down the page.
+
+
+@pytest.mark.parametrize(("age", "end"), [(7.5, 20), (35, 70)])
+def test_a_childs_chart_ends_with_growth(age, end):
+    assert growth_charts(screening(age), [], manifest())[WIDTH].x.high == end
+
+
+def test_unknown_sex_is_charted_against_the_reference_that_stood():
+    assert growth_charts(screening(sex="unknown", reference_sex="male"), [], manifest())[WIDTH].sex == "male"
+
+
+def test_a_screening_that_was_corrected_is_not_plotted():
+    history = [screening(6, 29, id="right", rescored_from="wrong"), screening(60, 29, id="wrong")]
+    assert growth_charts(screening(), history, manifest())[WIDTH].earlier == [(6, 29)]
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.floats(1.5, 70), st.floats(-50, 200), st.floats(0, 90), st.floats(-50, 200))
+def test_every_point_is_inside_the_plot(age, value, earlier_age, earlier_value):
+    history = [screening(earlier_age, earlier_value, id="old")]
+    chart = growth_charts(screening(age, value), history, manifest())[WIDTH]
+    points = [(chart.x(age), chart.y(value)) for age, value in (chart.now, *chart.earlier)]
+    assert all(LEFT <= x <= RIGHT and TOP <= y <= BOTTOM for x, y in points + chart.band(2))
+    assert 3 <= len(chart.y.ticks) <= 9
+
+
+def test_ticks_are_round_numbers():
+    assert Axis(21.3, 38.2, 0, 1).ticks == [25, 30, 35]
+    assert Axis(-3, 9, 0, 1).ticks == [-2, 0, 2, 4, 6, 8]
