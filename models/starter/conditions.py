@@ -77,6 +77,12 @@ def _flat_midface(template: Template) -> Tensor:
     return -_bump(template, "prn", (0, 0), (32, 21)) * FORWARD
 
 
+def _wide_set_eyes(template: Template) -> Tensor:
+    """The orbits part, and take the brows and temples some of the way with them."""
+    orbits = _bump(template, "n", (0, -10), (62, 24), flatness=1.5)
+    return orbits * torch.tanh(template.vertices_mm[:, :1].cpu() / 10) * SIDEWAYS / 2
+
+
 def _asymmetry(template: Template) -> Tensor:
     """The left of the lower face is small, and the chin swings towards it."""
     cheek = _bump(template, "ch_l", (24, -2), (18, 28)) * (0.3 * UP - _normals(template))
@@ -91,7 +97,7 @@ def _small_face(template: Template) -> Tensor:
 FEATURES: dict[str, Callable[[Template], Tensor]] = {
     "small_jaw": _small_jaw,
     "flat_midface": _flat_midface,
-    "wide_set_eyes": _eye_spacing,
+    "wide_set_eyes": _wide_set_eyes,
     "asymmetry": _asymmetry,
     "small_face": _small_face,
 }
