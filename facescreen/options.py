@@ -1,0 +1,144 @@
+"""What the commands that need no server share: their options, progress bars and error messages."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from models.result import DEFAULT_THRESHOLD
+from models.subject import InvalidField
+from models.tables import InvalidTable
+
+if TYPE_CHECKING:
+    from models.training.cohort import Cohort
+    from models.training.manifest import Entry, LeftOut
+    from models.training.sources import ModelSource
+
+CACHE_FOLDER = "facescreen-cache"
+# More of one kind would bury the rest of the output. The CSV lists them all.
+MAX_LISTED_PER_REASON = 10
+
+File = click.Path(exists=True, dir_okay=False, path_type=Path)
+Folder = click.Path(file_okay=False, path_type=Path)
+
+model = click.option(
+    "--model", metavar="FILE", help="A bundle from `facescreen train`. [default: the starter model]"
+)
+threshold = click.option(
+    "--threshold",
+    type=click.FloatRange(50, 100, max_open=True),
+    default=DEFAULT_THRESHOLD,
+    show_default=True,
+    help="The percentile from which a face is flagged.",
+)
+jobs = click.option(
+    "--jobs",
+    type=click.IntRange(min=1),
+    help="Scans to work on at once. [default: one for each core, up to 8]",
+)
+seed = click.option(
+    "--seed",
+    type=click.IntRange(0, 2**31),
+    default=0,
+    show_default=True,
+    help="Fixes the splits and the fits.",
+)
+cache = click.option(
+    "--cache", type=Folder, help=f"Where registered faces are kept. [default: {CACHE_FOLDER} beside --out]"
+)
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Turn what a user can put right into a message with no traceback."""
+    try:
+        yield
+    except InvalidField as error:
+        raise click.BadParameter(error.message, param_hint=f"--{error.field}") from None
+    except InvalidTable as error:
+        raise WrongInput(str(error)) from None
+    except OSError as error:
+        if error.filename is None:
+            raise
+        raise click.ClickException(f"Cannot use {error.filename}: {error.strerror}.") from None
+
+
+class WrongInput(click.ClickException):
+    """Wrong usage that the command's synopsis would not help with."""
+
+    exit_code = 2
+
+
+def model_source(name: str | None) -> "ModelSource":
+    """Return the model that `--model` names, once it is known to load."""
+    from models.bundle import InvalidBundle
+    from models.training.sources import ModelSource
+
+    source = ModelSource(None if name is None or name == "starter" else Path(name), _device())
+    try:
+        source.load()
+    except InvalidBundle as error:
+        raise click.BadParameter(str(error), param_hint="--model") from None
+    except OSError as error:
+        raise click.BadParameter(f"Cannot read {name}: {error.strerror}.", param_hint="--model") from None
+    return source
+
+
+def _device() -> str:
+    import torch
+
+    from models.device import choose
+
+    name = os.environ.get("FACESCREEN_DEVICE", "").strip().lower() or "auto"
+    try:
+        torch.zeros(1, device=choose(name))
+    except (RuntimeError, AssertionError):  # torch asserts that it was built with CUDA.
+        raise WrongInput(f"FACESCREEN_DEVICE is {name!r}, which is not available. Use auto or cpu.") from None
+    return name
+
+
+def cache_folder(given: Path | None, out: Path) -> Path:
+    return given or out.parent / CACHE_FOLDER
+
+
+def register(
+    entries: Sequence["Entry"], source: "ModelSource", folder: Path, jobs: int | None
+) -> tuple["Cohort", list["LeftOut"]]:
+    from tqdm import tqdm
+
+    from models.training.cache import Cache
+    from models.training.cohort import register_cohort
+
+    click.echo(f"Registered faces are kept in {folder}. They identify people: delete it when done.", err=True)
+    with tqdm(total=len(entries), desc="Registering", unit="scan", **bar_settings()) as bar:
+        return register_cohort(entries, source, Cache(folder), jobs, bar.update)
+
+
+def bar_settings() -> dict[str, float]:
+    """In a log file each redrawing stays, so there are few."""
+    return {} if click.get_text_stream("stderr").isatty() else {"mininterval": 30.0, "maxinterval": 60.0}
+
+
+def list_left_out(rows: Sequence["LeftOut"], path: Path) -> None:
+    """Print the rows that were left out and why, and write them all as CSV."""
+    from models.tables import write_csv
+
+    rows = sorted(rows, key=lambda each: each.row.number)
+    cells = [(each.row.number, each.id, each.refusal.code, each.refusal.message) for each in rows]
+    write_csv(path, ("row", "id", "code", "reason"), cells)
+    if rows:
+        click.echo(f"Left out {len(rows)} row{'s' * (len(rows) != 1)}, all listed in {path}:")
+    for code in dict.fromkeys(each.refusal.code for each in rows):
+        alike = [each for each in rows if each.refusal.code == code]
+        for each in alike[:MAX_LISTED_PER_REASON]:
+            click.echo(printable(f"  row {each.row.number}, {each.id}: {code}. {each.refusal.message}"))
+        if len(alike) > MAX_LISTED_PER_REASON:
+            click.echo(f"  and {len(alike) - MAX_LISTED_PER_REASON} more as {code}")
+
+
+def printable(text: str) -> str:
+    """Keep users' text from moving the cursor or starting a line."""
+    return "".join(character if character.isprintable() else " " for character in text)

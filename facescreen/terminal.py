@@ -1,0 +1,49 @@
+"""A screening in words, for a terminal."""
+
+import textwrap
+
+from app.records import wording
+from app.records.record import Record
+from models.result import Result
+
+WIDTH = 100
+LISTED_REGIONS = 3
+
+
+def describe(record: Record) -> str:
+    summary = wording.summary(record)
+    blocks = [[wording.SIMULATED_NOTICE]] if record.simulated and record.result else []
+    if record.result:
+        outlier = record.result.outlier
+        verdict = f"{'FLAGGED' if outlier.flagged else 'NOT FLAGGED'}. {summary.headline}"
+        blocks += [[verdict, summary.meaning], *_details(record.result)]
+    elif record.refusal:
+        blocks.append([f"REFUSED ({record.refusal.code}). {summary.headline}", summary.meaning])
+    blocks.append([wording.provenance(record)])
+    return "\n\n".join("\n".join(map(_wrapped, block)) for block in blocks if block)
+
+
+def _details(result: Result) -> list[list[str]]:
+    scores = {"Outlier score": result.outlier} | {
+        f"  {wording.SCORERS.get(name, name)}": score for name, score in result.scorers.items()
+    }
+    table = [
+        f"{name:<24}{wording.signed(score.score):>5} SD   percentile {wording.percentile(score.percentile):>4}"
+        for name, score in scores.items()
+    ]
+    # Every face has a most unusual region, and naming it in a typical face would suggest a finding.
+    regions = result.regions[:LISTED_REGIONS] if result.outlier.flagged else []
+    return [
+        [wording.standing(result.outlier), *table],
+        _listed("Regions, by share of the score:", [f"{r.share:>3.0%} {r.direction}" for r in regions]),
+        _listed("Suggested terms:", [f"{f.label} ({f.id}). {f.evidence}" for f in result.findings]),
+        [wording.quality(result), *(advice.message for advice in result.quality.advice)],
+    ]
+
+
+def _listed(title: str, items: list[str]) -> list[str]:
+    return [title, *(f"  {item}" for item in items)] if items else []
+
+
+def _wrapped(line: str) -> str:
+    return textwrap.fill(line, WIDTH, subsequent_indent="    " if line.startswith(" ") else "")
