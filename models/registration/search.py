@@ -27,6 +27,9 @@ SHAPES = FIRST_MODE + 8  # The expressions and the largest modes.
 # What one step may change, as precisions: rotation, translation and scale.
 DAMPING = (12.0, 12.0, 12.0, 0.005, 0.005, 0.005, 30.0)
 SCALE_PRECISION = 30.0
+BLAND_PASSES = 60
+PATTERN_WEIGHT = 0.8
+SHAPE_PRECISION = 1.0
 SAME_PLACE_MM = 4.0
 
 
@@ -97,12 +100,13 @@ class Finder:
         normals = unit(graph.blur(graph.normals(prior.mean_mm)))
         self._points, self._normals = prior.mean_mm[prior.probes], normals[prior.probes]
         self._modes = fitter.basis[:SHAPES, prior.probes]
+        self._bland = graph.normals(graph.blur(prior.mean_mm, BLAND_PASSES))[prior.probes]
         # Taking the mean face's normals for every guess gives them all one Jacobian.
         self._jacobian = torch.cat(
             [motion_along(self._points, self._normals), dot(self._modes, self._normals).T], 1
         )
         self._products = (self._jacobian[:, :, None] * self._jacobian[:, None]).flatten(1)
-        self._damping = normals.new_tensor([*DAMPING, *[1.0] * SHAPES]).diag()
+        self._damping = normals.new_tensor([*DAMPING, *[SHAPE_PRECISION] * SHAPES]).diag()
         self._damping[6, 6] += SCALE_PRECISION
 
     def find(self, scene: Scene, tips: Tensor) -> Guesses:
@@ -131,7 +135,8 @@ class Finder:
         steps, found = scene.cloud.nearest(placement.apply(points))
         steps, found = placement.undo_steps(steps), found @ placement.rotation
         cosines = dot(found, normals)
-        between = unit(normals + found * cosines.sign()[..., None])
+        found = found * cosines.sign()[..., None]
+        between = unit(normals + found)
         gaps = dot(steps, between)
         aside = (dot(steps, steps) - gaps**2 - SAMPLE_MM**2).clamp(min=0)
         weights = (1 + (gaps**2 + aside) / (2 * tolerance) ** 2) ** -2 / tolerance**2
@@ -139,8 +144,10 @@ class Finder:
         system = (weights @ self._products[:count]).view(-1, *self._damping.shape) + self._damping
         pull = (weights * gaps) @ jacobian
         pull[:, 6] -= SCALE_PRECISION * (placement.scale / (START_SCALE * scene.mm)).log()
-        pull[:, PARAMETERS:] -= guesses.shape
+        pull[:, PARAMETERS:] -= SHAPE_PRECISION * guesses.shape
         step = torch.linalg.solve_ex(system, pull).result
         left = (gaps - step @ jacobian.T) ** 2 + aside
-        misfit = (left / (left + tolerance**2) + 1 - cosines**2).mean(1)
+        theirs, ours = (found - self._bland[:count]).flatten(1), (normals - self._bland[:count]).flatten()
+        pattern = theirs @ ours / (theirs.norm(dim=1) * ours.norm() + 1e-9)
+        misfit = (left / (left + tolerance**2) + 1 - cosines**2).mean(1) - PATTERN_WEIGHT * pattern
         return Guesses(placement.stepped(step[:, :PARAMETERS]), guesses.shape + step[:, PARAMETERS:]), misfit

@@ -1,4 +1,4 @@
-"""Builds the registration prior: ordinary variation, growth, and room for faces like none in the reference."""
+"""Builds the registration prior: ordinary variation, growth, and room for faces like none in the population."""
 
 import numpy as np
 import torch
@@ -9,13 +9,14 @@ from models import mesh
 from models.registration.graph import Graph
 from models.registration.placement import Placement, motion_along
 from models.registration.prior import EXPRESSIONS, Prior
-from models.starter.reference import ReferenceShapes
+from models.starter.population import SEXES, Population
 from models.template import LANDMARKS, Template
 
 LATTICE_VERTICES = 2200
 MODES = 240
 PROBES = 400
 FEATURE_CROWDING = 2.3  # The lattice is this much finer on the eyes, nose and mouth than on the cheeks.
+AGES = (1.5, 2.0, 3.0, 5.0, 7.0, 10.0, 13.0, 16.0, 22.0, 30.0, 45.0, 65.0)
 VARIATION_GAIN = 1.2
 GROWTH_GAIN = 1.3
 # Gaussian-process deformations (Luethi et al. 2018), which know nothing of what is typical:
@@ -24,14 +25,14 @@ FREEDOMS = ((45.0, 2.0, 2.0), (20.0, 0.9, 1.5), (9.0, 0.0, 0.7))
 SYMMETRY = 0.75  # The correlation of those deformations between left and right.
 
 
-def build_prior(reference: ReferenceShapes) -> Prior:
-    template = reference.template
+def build_prior(population: Population) -> Prior:
+    template = population.template
     features = _featureness(template)
     lattice, triangles, corners, weights = _lattice(template, features)
-    means = torch.cat([reference.child_means_mm[::2], reference.adult_means_mm.repeat(3, 1, 1)])
+    means = torch.cat([population.mean(AGES, [sex] * len(AGES)) for sex in SEXES])
     means = torch.stack([Placement.matching(face, template.vertices_mm).apply(face) for face in means])
     mean = means.mean(0)
-    variation = torch.cat([reference.modes_mm, (reference.variation_mean_mm - template.vertices_mm)[None]])
+    variation = population.modes_mm
     factors = torch.cat(
         [
             VARIATION_GAIN * torch.cat([variation, template.mirrored(variation)]) / 2**0.5,
@@ -46,7 +47,7 @@ def build_prior(reference: ReferenceShapes) -> Prior:
         cell_weights=weights,
         mean_mm=mean[lattice],
         modes_mm=_leading_modes(covariance, mean[lattice]).half().float(),
-        expressions=torch.stack([reference.expressions_mm[name] for name in EXPRESSIONS]),
+        expressions=torch.stack([population.expressions_mm[name] for name in EXPRESSIONS]),
         probes=_probes(template, lattice),
     )
 
