@@ -8,6 +8,7 @@ from fastapi import FastAPI
 from app import pages
 from app.api import admin, exports, operations, problems, reference, releases, screenings
 from app.api.requests import RequestLog
+from app.core import health
 from app.core.backend import Backend
 from app.core.intake import SOFTWARE_VERSION
 from app.core.settings import Settings
@@ -44,5 +45,8 @@ def create_app(settings: Settings) -> FastAPI:
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    # The first message and the first query each cost a start-up that a patient should not wait for.
+    app.state.backend.queue.wake(1)
+    health.readiness(app.state.backend)
     yield
     app.state.backend.close()

@@ -1,0 +1,193 @@
+"""A typed client for the service. It imports nothing of the service or the science.
+
+with Client("http://127.0.0.1:8000", key) as client:
+    screening = client.screen("face.obj", age=7.5, sex="female")
+"""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from datetime import date
+from pathlib import Path
+from typing import Any, Self, TypedDict, Unpack
+from urllib.parse import quote
+from uuid import uuid4
+
+import httpx
+
+from facescreen.documents import Decision, Screening, Status
+
+__all__ = ["Client", "Screening", "ServiceError", "Unreachable"]
+
+Source = str | Path | bytes
+
+# Shorter than the minute after which proxies commonly drop a silent connection.
+LONG_POLL_S = 25
+TIMEOUT_S = 120
+MAX_RETRY_DELAY_S = 30
+GATEWAY_FAULTS = (502, 504)
+
+
+class Corrections(TypedDict, total=False):
+    age: float | str | None
+    sex: str
+    units: str | None
+    landmarks: Source | None
+    idempotency_key: str | None
+
+
+class Details(Corrections, total=False):
+    patient_ref: str | None
+    birth_date: date | str | None
+    capture_date: date | str | None
+
+
+class ServiceError(Exception):
+    """The service said no. For a 422, `fields` says what is wrong with each field."""
+
+    def __init__(self, status: int, detail: str, fields: dict[str, str]) -> None:
+        super().__init__(status, detail, fields)
+        self.status, self.detail, self.fields = status, detail, fields
+
+    def __str__(self) -> str:
+        return f"{self.status}: {self.detail}"
+
+
+class Unreachable(ConnectionError):
+    """The service did not answer, even after the retries."""
+
+
+class Client:
+    """Retries through a lost connection, a full queue or an outage. A retry never doubles a screening."""
+
+    def __init__(self, url: str, key: str, *, retries: int = 4) -> None:
+        if not url.startswith(("http://", "https://")):
+            raise ValueError("Give the service's address with its scheme, such as http://127.0.0.1:8000.")
+        headers = {"Authorization": f"Bearer {key.strip()}"}
+        self._http = httpx.Client(base_url=url, headers=headers, timeout=TIMEOUT_S)
+        self._retries = retries
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def submit(self, scan: Source, **details: Unpack[Details]) -> Screening:
+        """Send a scan (a path, or its bytes) with `sex`, and `age` or both dates. It returns once queued."""
+        return self._post_form("/v1/screenings", {"scan": scan, **details})
+
+    def screen(self, scan: Source, *, timeout_s: float = 300, **details: Unpack[Details]) -> Screening:
+        """Submit a scan, and return the screening when it is scored, refused or failed."""
+        return self.wait(self.submit(scan, **details).id, timeout_s)
+
+    def rescore(self, screening_id: str, **corrections: Unpack[Corrections]) -> Screening:
+        """Queue the stored scan again, as a new screening with the active model."""
+        return self._post_form(_path(screening_id, "rescore"), dict(corrections))
+
+    def get(self, screening_id: str) -> Screening:
+        return _screening(self._request("GET", _path(screening_id)))
+
+    def wait(self, screening_id: str, timeout_s: float = 300) -> Screening:
+        """Return the screening once it has ended. On TimeoutError it is still in the queue."""
+        deadline = time.monotonic() + timeout_s
+        while True:
+            wait_s = math.ceil(min(max(deadline - time.monotonic(), 0), LONG_POLL_S))
+            reply = self._request("GET", _path(screening_id), headers={"Prefer": f"wait={wait_s}"})
+            if (screening := _screening(reply)).finished:
+                return screening
+            if time.monotonic() >= deadline:
+                raise TimeoutError(
+                    f"Screening {screening.id} is still {screening.status} after {timeout_s:g} s."
+                )
+
+    def screenings(
+        self,
+        *,
+        status: Status | None = None,
+        flagged: bool | None = None,
+        reviewed: bool | None = None,
+        patient_ref: str | None = None,
+    ) -> Iterator[Screening]:
+        """Yield the clinic's screenings, newest first, fetching pages as they are needed."""
+        wanted = {"status": status, "flagged": flagged, "reviewed": reviewed, "patient_ref": patient_ref}
+        query = {name: value for name, value in wanted.items() if value is not None}
+        while True:
+            page = self._request("GET", "/v1/screenings", params=query).json()
+            yield from map(Screening.model_validate, page["items"])
+            if page["next_cursor"] is None:
+                return
+            query["cursor"] = page["next_cursor"]
+
+    def download(self, screening_id: str, name: str) -> bytes:
+        """Return one of the screening's `files`, or report.pdf, fhir.json or phenopacket.json."""
+        return self._request("GET", _path(screening_id, name)).content
+
+    def review(
+        self,
+        screening_id: str,
+        decision: Decision,
+        note: str = "",
+        accepted: Sequence[str] = (),
+        rejected: Sequence[str] = (),
+    ) -> Screening:
+        review = {"decision": decision, "note": note, "accepted": list(accepted), "rejected": list(rejected)}
+        return _screening(self._request("POST", _path(screening_id, "review"), json=review))
+
+    def erase(self, screening_id: str) -> None:
+        """Erase the scan and every screening of it."""
+        self._request("DELETE", _path(screening_id))
+
+    def _post_form(self, path: str, given: dict[str, Any]) -> Screening:
+        headers = {"Idempotency-Key": given.pop("idempotency_key", None) or str(uuid4())}
+        given = {name: value for name, value in given.items() if value is not None}
+        files = {name: _upload(name, given.pop(name)) for name in ("scan", "landmarks") if name in given}
+        fields = {name: str(value) for name, value in given.items()}
+        return _screening(self._request("POST", path, headers=headers, data=fields, files=files))
+
+    def _request(self, method: str, path: str, **options: Any) -> httpx.Response:
+        attempt = 0
+        while True:
+            last, delay_s = attempt == self._retries, 0.5 * 2**attempt
+            try:
+                reply = self._http.request(method, path, **options)
+            except httpx.TransportError as error:
+                if last:
+                    raise Unreachable(
+                        f"Cannot reach the service at {self._http.base_url}: {error}"
+                    ) from error
+            else:
+                if reply.is_success:
+                    return reply
+                retry_after = reply.headers.get("Retry-After", "")
+                if last or not (retry_after or reply.status_code in GATEWAY_FAULTS):
+                    raise _service_error(reply)
+                delay_s = int(retry_after) if retry_after.isdecimal() else delay_s
+            time.sleep(min(delay_s, MAX_RETRY_DELAY_S))
+            attempt += 1
+
+
+def _path(*parts: str) -> str:
+    return "/v1/screenings/" + "/".join(quote(part, safe="") for part in parts)
+
+
+def _upload(field: str, source: Source) -> tuple[str, bytes]:
+    """Return a name and the content. Of the file's own name, which may be a patient's, only the end is sent."""
+    if isinstance(source, bytes):
+        return field, source
+    return field + Path(source).suffix, Path(source).read_bytes()
+
+
+def _screening(reply: httpx.Response) -> Screening:
+    return Screening.model_validate_json(reply.content)
+
+
+def _service_error(reply: httpx.Response) -> ServiceError:
+    if reply.headers.get("Content-Type") != "application/problem+json":
+        return ServiceError(reply.status_code, f"HTTP {reply.status_code} {reply.reason_phrase}", {})
+    problem = reply.json()
+    fields = {error["field"]: error["message"] for error in problem.get("errors", [])}
+    return ServiceError(reply.status_code, problem["detail"], fields)

@@ -1,0 +1,48 @@
+from typing import Literal
+
+import click
+
+ROLES = click.Choice(["clinic", "clinician", "admin"], case_sensitive=False)
+
+
+@click.group()
+def keys() -> None:
+    """Create, list and revoke API keys."""
+
+
+@keys.command()
+@click.option("--role", type=ROLES, required=True)
+@click.option("--clinic", help="Whose screenings the key sees.  [default: default; an admin has none]")
+@click.option("--label", help="What the key is for.")
+def create(role: Literal["clinic", "clinician", "admin"], clinic: str | None, label: str | None) -> None:
+    """Print a new key. It is stored hashed, and cannot be shown again."""
+    from app.core import access, keys
+    from facescreen import service
+
+    with service.transaction() as db:
+        _, secret = keys.create(db, access.OPERATOR, role, clinic, label)
+    click.echo(secret)
+
+
+@keys.command("list")
+def list_keys() -> None:
+    """List each key's id, role, clinic, state and label."""
+    from app.core import keys
+    from facescreen import service
+
+    with service.transaction() as db:
+        for key in keys.listing(db):
+            state = "revoked" if key.revoked_at else "active"
+            click.echo("\t".join([key.id, key.role, key.clinic or "-", state, key.label or ""]))
+
+
+@keys.command()
+@click.argument("key")
+def revoke(key: str) -> None:
+    """Revoke a key, given its id or the key itself."""
+    from app.core import access, keys
+    from facescreen import service
+
+    with service.transaction() as db:
+        keys.revoke(db, access.OPERATOR, keys.id_of(db, key) or key)
+    click.echo("Revoked.")

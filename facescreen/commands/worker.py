@@ -1,0 +1,22 @@
+from contextlib import closing
+
+import click
+
+
+@click.command()
+@click.option("--check", is_flag=True, help="Only exit 0 if a worker on this host is alive, and 1 if not.")
+def worker(check: bool) -> None:
+    """Run a worker, which screens the scans that the API has stored."""
+    from app.core.backend import Backend
+    from facescreen import service
+    from worker.supervisor import Supervisor, is_alive_here
+
+    settings = service.read_settings()
+    if check:
+        with service.plain_errors(), closing(Backend(settings)) as backend:
+            if not is_alive_here(backend):
+                raise click.ClickException("No worker on this host is alive.")
+        return
+    with service.until_stopped(settings), service.opened_backend(settings) as backend:
+        if not Supervisor(backend).run():
+            raise click.ClickException("The worker cannot start. The log above says why.")

@@ -1,0 +1,41 @@
+"""The Celery process. `facescreen worker` starts it as `python -m worker NAME` and supervises it."""
+
+import os
+import signal
+import sys
+import threading
+
+import structlog
+
+from app.core import logs
+from app.core.settings import Settings
+from worker.celery_process import BAD_SETTINGS
+
+
+def main(name: str) -> None:
+    threading.Thread(target=_end_with_supervisor, daemon=True).start()
+    settings = Settings()
+    logs.configure(settings.log_level)
+    # Imported here, and not after the fork, so that a replacement process starts quickly.
+    from models.device import choose
+    from worker.tasks import create_celery
+
+    try:
+        choose(settings.device)
+    except ValueError as error:
+        structlog.get_logger().error("device_unusable", reason=str(error))
+        sys.exit(BAD_SETTINGS)
+    worker = create_celery(settings, name).Worker(
+        quiet=True, without_gossip=True, without_mingle=True, without_heartbeat=True
+    )
+    worker.start()
+
+
+def _end_with_supervisor() -> None:
+    """Only the supervisor holds the other end of standard input, which closes however it dies."""
+    os.read(sys.stdin.fileno(), 1)
+    os.killpg(0, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,50 @@
+"""Starting and stopping the Celery process with its pool."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+import psutil
+
+from app.core.settings import Settings
+
+BAD_SETTINGS = os.EX_CONFIG
+
+DEFAULT_ENVIRONMENT = {
+    # One scan gains little from more threads, and processes that each take every core slow each other.
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    # Lets torch look for a GPU without initialising CUDA, which would not survive the fork.
+    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
+}
+
+
+class CeleryProcess:
+    def __init__(self, settings: Settings, name: str) -> None:
+        # -P keeps an app.py or models.py in the working folder from being imported in place of ours.
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "worker", name],
+            env=DEFAULT_ENVIRONMENT | os.environ | settings.environment(),
+            stdin=subprocess.PIPE,
+            start_new_session=True,
+        )
+
+    def exit_code(self) -> int | None:
+        return self._process.poll()
+
+    def pool_process(self, pid: int) -> psutil.Process | None:
+        """Return the process with this id if it is alive and in our pool."""
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            if process.ppid() == self._process.pid and process.status() != psutil.STATUS_ZOMBIE:
+                return process
+        return None
+
+    def stop(self) -> None:
+        """Kill it at once. It holds nothing that is not in the database."""
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.communicate()

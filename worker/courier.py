@@ -1,0 +1,73 @@
+"""Sends the webhook messages that the database says are due, signed as Standard Webhooks."""
+
+import json
+import threading
+
+import httpx
+import structlog
+from standardwebhooks import Webhook
+
+from app.core import webhooks
+from app.core.backend import Backend
+from app.core.tables import now
+from app.core.webhooks import Delivery
+
+TIMEOUT_S = 10
+
+log = structlog.get_logger()
+
+
+class Courier:
+    """Keeps one thread for each address that is owed messages, so that a slow one delays no other."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._threads: dict[str, threading.Thread] = {}
+
+    def dispatch(self) -> None:
+        self._threads = {id: thread for id, thread in self._threads.items() if thread.is_alive()}
+        with self._backend.reading() as db:
+            due = webhooks.due_webhooks(db)
+        for webhook_id in set(due) - self._threads.keys():
+            thread = threading.Thread(target=self._deliver_or_log, args=[webhook_id], daemon=True)
+            self._threads[webhook_id] = thread
+            thread.start()
+
+    def _deliver_or_log(self, webhook_id: str) -> None:
+        try:
+            deliver_due(self._backend, webhook_id)
+        except Exception:
+            log.exception("webhook_raised", webhook=webhook_id)
+
+
+def deliver_due(backend: Backend, webhook_id: str) -> None:
+    with httpx.Client(timeout=TIMEOUT_S, follow_redirects=False) as http:
+        while True:
+            with backend.transaction() as db:
+                delivery = webhooks.take_due(db, webhook_id)
+            if delivery is None:
+                return
+            trouble = _post(http, delivery)
+            with backend.transaction() as db:
+                if trouble is None:
+                    webhooks.delivered(db, delivery)
+                else:
+                    again = webhooks.postpone(db, delivery)
+                    log.warning("webhook_failed", webhook=webhook_id, cause=trouble, will_retry=again)
+
+
+def _post(http: httpx.Client, delivery: Delivery) -> str | None:
+    """Return what went wrong, or None if the address accepted the message."""
+    body, sent_at = json.dumps({"id": delivery.screening_id, "status": delivery.status}), now()
+    headers = {
+        "content-type": "application/json",
+        "webhook-id": delivery.id,
+        "webhook-timestamp": str(int(sent_at.timestamp())),
+        "webhook-signature": Webhook(delivery.secret).sign(delivery.id, sent_at, body),
+    }
+    try:
+        # Streamed, so that a reply of any length is never read.
+        with http.stream("POST", delivery.url, content=body, headers=headers) as reply:
+            return None if reply.is_success else f"HTTP {reply.status_code}"
+    except httpx.HTTPError as error:
+        return type(error).__name__

@@ -1,0 +1,143 @@
+"""Keeps a Celery worker at work: renews its leases, ends its runaways, and restarts it when it stalls.
+
+These duties are in a process of their own, which no scan can crash, hang or exhaust.
+"""
+
+import socket
+import threading
+import time
+from contextlib import suppress
+
+import psutil
+import structlog
+
+from app.core import health, jobs, outcomes
+from app.core.backend import Backend
+from app.core.jobs import Claim
+from app.core.tables import new_id, now
+from worker import sweeper
+from worker.celery_process import BAD_SETTINGS, CeleryProcess
+from worker.courier import Courier
+
+TICK_S = 0.5
+TIDY_EVERY_S = 30
+# A message takes milliseconds, so a job that an idle process has left this long has lost its message.
+WAKE_AFTER_S = 1
+MAX_WAKES = 100
+
+log = structlog.get_logger()
+
+
+def is_alive_here(backend: Backend) -> bool:
+    """Return whether a worker on this host has reported within the length of a lease."""
+    with backend.reading() as db:
+        return any(worker.name.endswith(f"@{socket.gethostname()}") for worker in health.live_workers(db))
+
+
+class Supervisor:
+    def __init__(self, backend: Backend) -> None:
+        self.stopping = threading.Event()
+        self.ready = threading.Event()
+        self._backend, self._settings = backend, backend.settings
+        self._name = f"{new_id()[:8]}@{socket.gethostname()}"
+        self._celery = CeleryProcess(self._settings, self._name)
+        self._courier = Courier(backend)
+        self._head: str | None = None
+        self._head_since = self._woken_at = self._tidied_at = float("-inf")
+
+    def run(self) -> bool:
+        """Supervise until `stopping` is set. Return False if the worker cannot run with these settings."""
+        try:
+            while not self.stopping.wait(TICK_S):
+                if self._celery.exit_code() == BAD_SETTINGS:
+                    return False
+                self._tick()
+            return True
+        finally:
+            self.stopping.set()
+            with suppress(Exception):
+                self._stop_celery()
+
+    def _tick(self) -> None:
+        # One duty's fault must not stop the others. Our own leases come before anyone's expired ones.
+        for duty in (self._watch_jobs, self._keep_running, self._keep_consuming, self._sweep):
+            try:
+                duty()
+            except Exception as error:
+                log.warning("duty_failed", duty=duty.__name__.strip("_"), error=type(error).__name__)
+
+    def _watch_jobs(self) -> None:
+        with self._backend.reading() as db:
+            claims = jobs.claims_of(db, self._name)
+        for claim in claims:
+            fault = self._end_if_faulty(claim)
+            with self._backend.transaction() as db:
+                if fault is None:
+                    jobs.renew(db, claim)
+                else:
+                    log.warning("job_faulted", fault=fault, request_id=claim.request_id)
+                    outcomes.fail(db, claim, fault)
+
+    def _end_if_faulty(self, claim: Claim) -> outcomes.Fault | None:
+        if (process := self._celery.pool_process(claim.pid)) is None:
+            return "crashed"
+        try:
+            fault: outcomes.Fault
+            if process.memory_info().rss > self._settings.memory_limit_mb * 2**20:
+                fault = "out_of_memory"
+            elif (now() - claim.claimed_at).total_seconds() > self._settings.time_limit_s:
+                fault = "timed_out"
+            else:
+                return None
+            process.kill()
+        except psutil.NoSuchProcess:
+            return "crashed"
+        return fault
+
+    def _keep_running(self) -> None:
+        if (code := self._celery.exit_code()) not in (None, BAD_SETTINGS):
+            log.warning("celery_exited", code=code)
+            self._celery.stop()
+            self._celery = CeleryProcess(self._settings, self._name)
+
+    def _keep_consuming(self) -> None:
+        """Resend what the broker lost. If that does not help either, Celery has stopped consuming."""
+        head, count = self._neglected_job()
+        moment = time.monotonic()
+        if head is None or head != self._head:
+            self._head, self._head_since = head, moment
+        elif moment - self._head_since > self._settings.lease_s:
+            log.warning("celery_stalled")
+            self._head = None
+            try:
+                self._stop_celery()
+            finally:
+                self._celery = CeleryProcess(self._settings, self._name)
+        elif moment - max(self._head_since, self._woken_at) >= WAKE_AFTER_S:
+            self._woken_at = moment
+            if not self._backend.queue.wake(min(count, MAX_WAKES)):
+                self._head_since = moment
+
+    def _neglected_job(self) -> tuple[str | None, int]:
+        """Return the first waiting job and how many wait, if one of our processes is idle."""
+        with self._backend.reading() as db:
+            ours = {worker.pid for worker in health.live_workers(db) if worker.name == self._name}
+            alive = {pid for pid in ours if self._celery.pool_process(pid)}
+            if len(alive) >= self._settings.worker_processes:
+                self.ready.set()
+            if alive - {claim.pid for claim in jobs.claims_of(db, self._name)}:
+                return jobs.next_in_line(db), jobs.waiting(db)[0]
+        return None, 0
+
+    def _sweep(self) -> None:
+        sweeper.release_expired(self._backend)
+        self._courier.dispatch()
+        if time.monotonic() - self._tidied_at > TIDY_EVERY_S and sweeper.tidy(self._backend):
+            self._tidied_at = time.monotonic()
+
+    def _stop_celery(self) -> None:
+        self._celery.stop()
+        with self._backend.transaction() as db:
+            for claim in jobs.claims_of(db, self._name):
+                outcomes.hand_back(db, claim)
+            health.forget_worker(db, self._name)

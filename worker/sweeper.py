@@ -1,0 +1,29 @@
+"""Duties that any worker does for the whole service. Several may do them at once."""
+
+import structlog
+
+from app.core import health, jobs, outcomes, screenings, sessions
+from app.core.backend import Backend
+
+log = structlog.get_logger()
+
+
+def release_expired(backend: Backend) -> None:
+    """Give the jobs of a worker that has died to the others."""
+    with backend.reading() as db:
+        claims = jobs.expired(db)
+    for claim in claims:
+        log.warning("lease_expired", request_id=claim.request_id)
+        with backend.transaction() as db:
+            outcomes.fail(db, claim, "crashed")
+
+
+def tidy(backend: Backend) -> bool:
+    """Delete what has outlived its use, and return whether that is all of it."""
+    retention_days = backend.settings.retention_days
+    with backend.transaction() as db:
+        sessions.forget_expired(db)
+        health.forget_silent_workers(db)
+        erased = screenings.erase_expired(db, retention_days) if retention_days else 0
+    backend.queue.tidy()
+    return erased < screenings.ERASURES_AT_ONCE
