@@ -15,7 +15,7 @@ from torch import Tensor
 from models.explanation.norms import Norms, growth_curves
 from models.packing import pack, unpack
 from models.registration.prior import Prior
-from models.result import ModelCard, ModelManifest, Plain, Reference
+from models.result import ModelCard, ModelManifest, Plain, Reference, model_id
 from models.scoring.scorer import Scorer
 from models.selftest import check_parts, self_test
 from models.template import Template
@@ -40,6 +40,7 @@ class Bundle:
     prior: Prior
     scorer: Scorer
     norms: Norms
+    self_test: Tensor  # The scores that `models.selftest.self_test` gave when it was trained.
 
     @property
     def device(self) -> torch.device:
@@ -64,7 +65,7 @@ def assemble(
     ages: tuple[float, float],
     card: ModelCard,
 ) -> Bundle:
-    """Return the bundle of these parts, with an id that follows from its content."""
+    """Return the bundle of these parts, with the id that its file will have."""
     manifest = ModelManifest(
         id="",
         reference=reference,
@@ -74,15 +75,16 @@ def assemble(
         card=card,
         growth=growth_curves(norms),
     )
-    bundle = Bundle(manifest, template, prior, scorer, norms)
-    digest = _checksum(manifest.model_dump(mode="json"), _tensors(bundle))
-    return replace(bundle, manifest=manifest.model_copy(update={"id": f"{reference}-{digest[:12]}"}))
+    bundle = Bundle(manifest, template, prior, scorer, norms, self_test(scorer, manifest))
+    return replace(bundle, manifest=manifest.model_copy(update={"id": model_id(save_bundle(bundle))}))
 
 
 def save_bundle(bundle: Bundle) -> bytes:
-    tensors = _tensors(bundle) | {"self_test": self_test(bundle.scorer, bundle.manifest).cpu()}
-    checksum = _checksum(bundle.manifest.model_dump(mode="json"), tensors)
-    header = _Header(format=FORMAT, checksum=checksum, manifest=bundle.manifest)
+    tensors = _tensors(bundle)
+    manifest = bundle.manifest.model_copy(update={"id": ""})  # The id is the hash of the whole file.
+    header = _Header(
+        format=FORMAT, checksum=_checksum(manifest.model_dump(mode="json"), tensors), manifest=manifest
+    )
     return safetensors.torch.save(tensors, {METADATA_KEY: header.model_dump_json()})
 
 
@@ -93,7 +95,7 @@ def load_bundle(data: bytes, device: str | torch.device = "cpu") -> Bundle:
         # On the CPU first: an index out of range would leave a GPU unusable.
         bundle = _build(manifest, stored)
         check_parts(bundle.template, bundle.scorer, bundle.norms, manifest)
-        error = (self_test(bundle.scorer, manifest) - stored["self_test"]).abs().max()
+        error = (self_test(bundle.scorer, manifest) - bundle.self_test).abs().max()
     except KeyError as missing:
         raise InvalidBundle(f"The bundle lacks the tensor {missing}.") from missing
     except MISFIT_ERRORS as cause:
@@ -120,7 +122,7 @@ def load_starter(device: str | torch.device = "cpu") -> Bundle:
 
 def _tensors(bundle: Bundle) -> dict[str, Tensor]:
     tensors = pack(bundle.template, "template") | pack(bundle.prior, "prior") | pack(bundle.norms, "norms")
-    tensors |= pack(bundle.scorer, "scorer", shared=(bundle.template,))
+    tensors |= pack(bundle.scorer, "scorer", shared=(bundle.template,)) | {"self_test": bundle.self_test}
     # A copy holds none of the larger tensor that a view may have been cut from.
     return {
         name: each.detach().cpu().clone(memory_format=torch.contiguous_format)
@@ -130,10 +132,9 @@ def _tensors(bundle: Bundle) -> dict[str, Tensor]:
 
 def _build(manifest: ModelManifest, tensors: dict[str, Tensor]) -> Bundle:
     template = unpack(Template, tensors, "template")
+    prior, norms = unpack(Prior, tensors, "prior"), unpack(Norms, tensors, "norms")
     scorer = unpack(Scorer, tensors, "scorer", shared=(template,))
-    return Bundle(
-        manifest, template, unpack(Prior, tensors, "prior"), scorer, unpack(Norms, tensors, "norms")
-    )
+    return Bundle(manifest, template, prior, scorer, norms, tensors["self_test"])
 
 
 def _checksum(manifest: object, tensors: dict[str, Tensor]) -> str:
@@ -159,7 +160,7 @@ def _open(data: bytes) -> tuple[ModelManifest, dict[str, Tensor]]:
     for name, tensor in tensors.items():
         if tensor.is_floating_point() and not tensor.float().isfinite().all():
             raise InvalidBundle(f"The tensor '{name}' holds values that are not finite.")
-    return header.manifest, tensors
+    return header.manifest.model_copy(update={"id": model_id(data)}), tensors
 
 
 def _header(data: bytes) -> tuple[_Header, object]:

@@ -49,12 +49,14 @@ class Probes:
         if assessed is not None:  # A wholly unassessed patch is read as it lies, and then not trusted.
             weights = torch.nn.functional.normalize(weights * (assessed[self.vertices] + 1e-8), p=1, eps=0)
         sites = self.sites
-        heights = torch.einsum("fvi,vi->vf", offsets_mm, normals).contiguous()
-        surface = torch.nn.functional.embedding_bag(
-            self.vertices[:sites], heights, per_sample_weights=weights[:sites], mode="sum"
-        )
-        landmarks = (offsets_mm[:, self.vertices[sites:]] * weights[sites:, :, None]).sum(2)
-        return torch.cat([surface.T, landmarks.flatten(1)], 1) / self.noise_mm
+        heights = torch.einsum("fvi,vi->fv", offsets_mm, normals)
+        surface = (self._gather(heights, self.vertices[:sites]) * weights[:sites]).sum(2)
+        landmarks = (self._gather(offsets_mm, self.vertices[sites:]) * weights[sites:, :, None]).sum(2)
+        return torch.cat([surface, landmarks.flatten(1)], 1) / self.noise_mm
+
+    @staticmethod
+    def _gather(values: Tensor, vertices: Tensor) -> Tensor:
+        return values.index_select(1, vertices.flatten()).unflatten(1, vertices.shape)
 
     def trust(self, assessed: Tensor) -> Tensor:
         """Return (D,): 1 for a wholly assessed patch, falling smoothly to 0."""

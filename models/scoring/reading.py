@@ -52,7 +52,7 @@ def rigid_motions(face_mm: Tensor) -> Tensor:
     """Return the (6, V, 3) velocities of three translations and three rotations."""
     axes = torch.eye(3, device=face_mm.device)
     turns = torch.linalg.cross(axes[:, None], axes[None])
-    return torch.cat([axes[:, None].expand(3, *face_mm.shape), face_mm @ turns])
+    return torch.stack([*axes[:, None].expand(3, *face_mm.shape), *(face_mm @ turn for turn in turns)])
 
 
 def _size(face_mm: Tensor) -> Tensor:

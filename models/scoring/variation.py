@@ -20,11 +20,12 @@ class Discount:
 
     reading: Reading
     nuisances: Tensor  # (M, D)
-    estimator: Tensor  # (D, M)
+    weighted: Tensor  # (M, D), the nuisances times the precision
+    covariance: Tensor  # (M, M), of the estimate
 
     def __call__(self, evidence: Tensor) -> Tensor:
-        amounts = evidence.double() @ self.estimator
-        return self.reading.without_pose((evidence - amounts @ self.nuisances).float())
+        amounts = evidence @ self.weighted.T @ self.covariance.T
+        return self.reading.without_pose(evidence - amounts @ self.nuisances)
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,7 @@ class Variation:
 
     def precision(self, evidence: Tensor) -> Tensor:
         """Return (..., D) evidence times the inverse covariance."""
-        precise = evidence.double()
-        return (precise - precise @ self._factor @ self._factor.T).to(evidence.dtype)
+        return evidence - (evidence @ self.axes * (self.variances / (1 + self.variances))) @ self.axes.T
 
     def variance_along(self, filters: Tensor) -> Tensor:
         """Return the variance of the response to each of (..., D) filters."""
@@ -50,16 +50,16 @@ class Variation:
 
     def discount(self, reading: Reading, trust: Tensor | None = None) -> Discount:
         """Solve θ = (B Λ Bᵀ + P)⁻¹ B Λ evidence, where Λ and P are the precisions of x and θ."""
-        trust = (reading.trust if trust is None else trust).double()
+        trust = reading.trust if trust is None else trust
         doubted = (trust < 1).nonzero()[:, 0]
-        smooth = torch.cat([reading.pose_axes, self.expressions]).double()
-        errors = torch.nn.functional.one_hot(doubted, len(trust)).double()
-        nuisances = torch.cat([smooth, errors])
+        smooth = torch.cat([reading.pose_axes, self.expressions])
+        errors = (doubted[:, None] == torch.arange(len(trust), device=trust.device)).float()
         weighted = torch.cat([self.precision(smooth), self._precision[doubted]])
         priors = [trust.new_zeros(len(reading.pose_axes)), trust.new_ones(len(self.expressions))]
         priors.append((trust[doubted] / (1 - trust[doubted]) / DOUBT) ** 2)
         system = torch.cat([weighted @ smooth.T, weighted[:, doubted]], 1) + torch.cat(priors).diag()
-        return Discount(reading, nuisances, torch.linalg.solve(system, weighted).T)
+        inverse = torch.linalg.inv(system.double()).float()
+        return Discount(reading, torch.cat([smooth, errors]), weighted, inverse)
 
     def completions(self, discount: Discount) -> Tensor:
         """Return (R, D) guesses at the whole face's own evidence, or just one if all of it was seen.
@@ -79,10 +79,5 @@ class Variation:
         return best + torch.cat([errors, -errors])
 
     @cached_property
-    def _factor(self) -> Tensor:
-        variances = self.variances.double()
-        return self.axes.double() * (variances / (1 + variances)).sqrt()
-
-    @cached_property
     def _precision(self) -> Tensor:
-        return torch.eye(len(self.axes), device=self.axes.device) - self._factor @ self._factor.T
+        return self.precision(torch.eye(len(self.axes), device=self.axes.device))

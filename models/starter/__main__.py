@@ -36,7 +36,7 @@ def main(reference_folder: Path, seed: int) -> None:
     click.echo("Building the template, the population and the registration prior")
     reference = load_reference(reference_folder)
     population = rebuild_population(reference, reference_folder / "facial-norms.csv")
-    bundle = fit_starter(population, build_prior(reference), PEOPLE, seed, click.echo)
+    bundle = fit_starter(population, build_prior(population), PEOPLE, seed, click.echo)
     target = Path(__file__).with_name(STARTER_FILE)
     size = target.write_bytes(save_bundle(bundle))
     click.echo(f"Wrote {bundle.manifest.id}, {size / 1e6:.1f} MB, to {target}")

@@ -13,7 +13,7 @@ def starter_card(people: int) -> ModelCard:
             "sex (Matthews et al. 2018; Holzleitner and DeBruine), plus adult variation from ICT-FaceKit and "
             "smooth random relief, with sizes from the 3D Facial Norms (Weinberg et al. 2016)."
         ),
-        ancestry="Mean faces and sizes are of people of European ancestry.",
+        ancestry="mainly European",
         people=people,
         tuned_on=(
             "The amount of simulated relief and the noise that the scorers tolerate were chosen while looking "

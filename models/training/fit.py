@@ -69,8 +69,7 @@ def fit_scorer(
     report: Report = silent,
     stopping: Stopping = DEFAULT_STOPPING,
 ) -> Scorer:
-    """Fit on the device of the controls' faces. Raises CohortTooSmall."""
-    check_cohort(controls.ages, controls.sexes, controls.people)
+    """Fit on the device of the controls' faces."""
     device = controls.faces_mm.device
     learning, *held_out = split_by_person(controls, SHARES, seed)
     # One face from each held-out person, so that ranks are those of independent people.
