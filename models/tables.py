@@ -30,6 +30,10 @@ class InvalidTable(ValueError):
     """A table that cannot be read without guessing. The message names the cause."""
 
 
+class MissingColumns(InvalidTable):
+    """No row has the headings that were asked for."""
+
+
 @dataclass(frozen=True)
 class Row:
     number: int  # As a spreadsheet shows it.
@@ -96,7 +100,7 @@ def read_table(
     for separator, grid in sheets:
         if headless and {len(cells) for cells in grid if any(cells)} == {len(headless)}:
             return _table(separator, grid, -1, headless, headless)
-    raise InvalidTable(_missing_columns(sheets, synonyms, layouts))
+    raise MissingColumns(_missing_columns(sheets, synonyms, layouts))
 
 
 def table_bytes(path: Path) -> bytes:
@@ -216,13 +220,22 @@ def _is_data(cells: list[str]) -> bool:
 def _missing_columns(
     sheets: list[tuple[str, Grid]], synonyms: Mapping[str, Sequence[str]], layouts: Sequence[Sequence[str]]
 ) -> str:
-    headers = [
-        _keys(cells, synonyms) for _, grid in sheets for cells in grid[:MAX_ROWS_ABOVE_HEADER] if any(cells)
-    ]
-    if not headers:
+    rows = [cells for _, grid in sheets for cells in grid[:MAX_ROWS_ABOVE_HEADER] if any(cells)]
+    if not rows:
         return "The table is empty."
-    missing = min(([c for c in layout if c not in keys] for layout in layouts for keys in headers), key=len)
-    return f"The table has no column named {' or '.join(missing)}. Its header needs {', '.join(layouts[0])}."
+    missing, header = min(
+        (
+            ([key for key in layout if key not in _keys(cells, synonyms)], cells)
+            for layout in layouts
+            for cells in rows
+        ),
+        key=lambda attempt: (len(attempt[0]), -len(attempt[1])),
+    )
+    found = ", ".join(filter(None, header))[:200]
+    has = f" Its columns are {found}." if found.isprintable() else " It may not be CSV or .xlsx."
+    return (
+        f"The table needs a column for each of {', '.join(layouts[0])}, and lacks {', '.join(missing)}.{has}"
+    )
 
 
 def _plain_number(text: str) -> str:

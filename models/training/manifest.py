@@ -76,10 +76,18 @@ def left_out(entry: Entry, code: str, message: str) -> LeftOut:
 
 def read_manifest(path: Path) -> list[Entry | LeftOut]:
     """Return every row, in order. A bad row does not stop the rest; a bad table raises InvalidTable."""
+    return rows_of(manifest_table(path), path.parent)
+
+
+def manifest_table(path: Path) -> Table:
     table = read_table(table_bytes(path), SYNONYMS, LAYOUTS)
     if not table.rows:
         raise InvalidTable("The manifest has a header but no rows.")
-    reader = _RowReader(table, path.parent)
+    return table
+
+
+def rows_of(table: Table, folder: Path) -> list[Entry | LeftOut]:
+    reader = _RowReader(table, folder)
     return [reader.read(row) for row in table.rows]
 
 
