@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from models.training.manifest import Entry, LeftOut
     from models.training.sources import ModelSource
 
+# The service's limits: 0.95 typed for 95 would flag everyone, and 100 no one.
+MIN_THRESHOLD, MAX_THRESHOLD = 50.0, 99.9
 CACHE_FOLDER = "facescreen-cache"
 # More of one kind would bury the rest of the output. The CSV lists them all.
 MAX_LISTED_PER_REASON = 10
@@ -29,7 +31,7 @@ model = click.option(
 )
 threshold = click.option(
     "--threshold",
-    type=click.FloatRange(50, 100, max_open=True),
+    type=click.FloatRange(MIN_THRESHOLD, MAX_THRESHOLD),
     default=DEFAULT_THRESHOLD,
     show_default=True,
     help="The percentile from which a face is flagged.",

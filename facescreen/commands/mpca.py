@@ -71,6 +71,11 @@ def mpca(
             f"{name.capitalize()} groups: total variance {level.modes.variances.sum():.5g}; "
             f"{level.scores.shape[1]} of {len(level.modes)} modes fitted."
         )
+    if (smallest := int(sample.groups.bincount().min())) < landmarks * dimensions:
+        click.echo(
+            f"The smallest group has {smallest} specimens for {landmarks * dimensions} coordinates, "
+            "so the groups look further apart than they are."
+        )
     click.echo(f"Wrote the tables and plots in {out}")
 
 
