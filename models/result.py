@@ -102,9 +102,6 @@ class Result(Plain):
     quality: Quality
     model: ModelRef
     timings_ms: dict[str, float]
-    reference_sex: Literal["female", "male"] | None = Field(
-        default=None, description="The reference used. With unknown sex, the one that gave the lower score."
-    )
 
 
 class GrowthCurve(Plain):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from app.core.documents import Screening
-from models.result import GrowthCurve, Measurement, ModelManifest
+from models.result import Measurement, ModelManifest, Sex
 
 # The plot's edges inside an SVG view box of 520 × 360.
 LEFT, RIGHT, TOP, BOTTOM = 44, 470, 22, 316
@@ -14,6 +14,9 @@ CHILD_YEARS, CHILD_CHART_YEARS = 18, 20
 # The chart reaches this far on each side of the mean, or further to hold a point.
 REACH_SD = 3.2
 MAX_TICKS = 8
+
+Curve = list[tuple[float, float, float]]
+"""Age, mean and SD."""
 
 
 @dataclass(frozen=True)
@@ -37,11 +40,9 @@ class Axis:
 @dataclass(frozen=True)
 class Chart:
     measurement: Measurement
-    sex: str
     x: Axis
     y: Axis
-    curve: list[tuple[float, float, float]]
-    """Age, mean and SD."""
+    curve: Curve
     now: tuple[float, float]
     earlier: list[tuple[float, float]]
 
@@ -58,8 +59,7 @@ def growth_charts(
     """Return a chart by measurement id, with the same patient's earlier values on it."""
     if screening.result is None:
         return {}
-    sex = screening.result.reference_sex or screening.sex
-    curves = {curve.measurement: curve for curve in manifest.growth if curve.sex == sex}
+    curves = _curves(manifest, screening.sex)
     # A rescoring corrects the screening it repeats, whose age or units may have been wrong.
     repeated = {later.rescored_from for later in (screening, *history)}
     visits = [(old.age, old.result) for old in history if old.result and old.id not in repeated]
@@ -80,18 +80,36 @@ def growth_charts(
     }
 
 
+def _curves(manifest: ModelManifest, sex: Sex) -> dict[str, Curve]:
+    """Return the curves of one sex or, as the measurements' z-scores do for unknown sex, of both together."""
+    curves: dict[str, Curve] = {}
+    for growth in manifest.growth:
+        if sex in (growth.sex, "unknown"):
+            curve = list(zip(growth.ages, growth.mean, growth.sd, strict=True))
+            other = curves.get(growth.measurement)
+            curves[growth.measurement] = _pooled(curve, other) if other else curve
+    return curves
+
+
+def _pooled(first: Curve, second: Curve) -> Curve:
+    """Return the mean and SD of an even mixture of two populations, given at the same ages."""
+    return [
+        (age, (mean_1 + mean_2) / 2, math.sqrt((sd_1**2 + sd_2**2) / 2 + (mean_1 - mean_2) ** 2 / 4))
+        for (age, mean_1, sd_1), (_, mean_2, sd_2) in zip(first, second, strict=True)
+    ]
+
+
 def _chart(
-    measurement: Measurement, growth: GrowthCurve, age: float, earlier: list[tuple[float, float]]
+    measurement: Measurement, curve: Curve, age: float, earlier: list[tuple[float, float]]
 ) -> Chart:
     points = [(age, measurement.value), *earlier]
     ages = [age for age, _ in points]
-    curve = list(zip(growth.ages, growth.mean, growth.sd, strict=True))
     if max(ages) < CHILD_YEARS:
-        curve = curve[: sum(age < CHILD_CHART_YEARS for age in growth.ages) + 1]
+        curve = curve[: sum(age < CHILD_CHART_YEARS for age, _, _ in curve) + 1]
     ages += [curve[0][0], curve[-1][0]]
     values = [mean + side * REACH_SD * sd for _, mean, sd in curve for side in (-1, 1)]
     values += [value + side * measurement.sd / 2 for _, value in points for side in (-1, 1)]
     x = Axis(math.ceil(min(ages)) - 1, max(ages), LEFT, RIGHT)
     return Chart(
-        measurement, growth.sex, x, Axis(min(values), max(values), BOTTOM, TOP), curve, points[0], earlier
+        measurement, x, Axis(min(values), max(values), BOTTOM, TOP), curve, points[0], earlier
     )

@@ -4,14 +4,15 @@ from hypothesis import strategies as st
 
 from app.core.documents import Screening
 from app.pages.charts import BOTTOM, LEFT, RIGHT, TOP, Axis, growth_charts
+from models.result import GrowthCurve
 from tests.records.examples import WHEN, manifest, result
 
 WIDTH = "en_r-en_l"
 
 
-def screening(age=10.0, value=34.0, sex="female", reference_sex=None, **fields):
+def screening(age=10.0, value=34.0, sex="female", **fields):
     measurement = result().measurements[0].model_copy(update={"value": value})
-    scored = result(measurements=[measurement], reference_sex=reference_sex)
+    scored = result(measurements=[measurement])
     fixed = {
         "status": "scored",
         "model": scored.model,
@@ -34,8 +35,14 @@ def test_a_childs_chart_ends_with_growth(age, end):
     assert growth_charts(screening(age), [], manifest())[WIDTH].x.high == end
 
 
-def test_unknown_sex_is_charted_against_the_reference_that_stood():
-    assert growth_charts(screening(sex="unknown", reference_sex="male"), [], manifest())[WIDTH].sex == "male"
+@pytest.mark.parametrize(("sex", "mean", "sd"), [("female", 30, 3), ("male", 38, 3), ("unknown", 34, 5)])
+def test_the_curve_is_that_of_the_patients_sex_or_of_both_together(sex, mean, sd):
+    growth = [
+        GrowthCurve(measurement=WIDTH, sex=sex, ages=[2, 20], mean=[mean, mean], sd=[3, 3])
+        for sex, mean in (("female", 30), ("male", 38))
+    ]
+    charts = growth_charts(screening(sex=sex), [], manifest().model_copy(update={"growth": growth}))
+    assert charts[WIDTH].curve == [(2, mean, sd), (20, mean, sd)]
 
 
 def test_a_screening_that_was_corrected_is_not_plotted():

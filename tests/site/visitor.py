@@ -11,7 +11,7 @@ from tests.service.inprocess import finish_next
 
 PASSWORD = "a password for tests"
 STORED = VIEWS | {"viewer.safetensors": b"view", "heatmap.ply": b"ply"}
-FLAGGED = Outcome(result=result(reference_sex="female"), files=STORED)
+FLAGGED = Outcome(result=result(), files=STORED)
 TYPICAL = Outcome(result=result(40.0, findings=[]), files=STORED)
 REFUSED = Outcome(refusal=REFUSAL, files={"fit.png": VIEWS["side.png"], "viewer.safetensors": b"view"})
 
