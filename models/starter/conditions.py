@@ -104,14 +104,14 @@ FEATURES: dict[str, Callable[[Template], Tensor]] = {
 # The units of each feature. They are set where the independent Gaussian has about 84% AUC, as it has on
 # the syndromes of Bannister et al.
 CONDITIONS: dict[str, dict[str, float]] = {
-    "small_jaw": {"small_jaw": 12.0},
-    "flat_midface": {"flat_midface": 9.0},
-    "wide_set_eyes": {"wide_set_eyes": 14.0},
-    "asymmetry": {"asymmetry": 9.0},
-    "small_face": {"small_face": 8.0},
-    "small_jaw_wide_eyes": {"small_jaw": 8.5, "wide_set_eyes": 10.0},
-    "small_flat_face": {"flat_midface": 6.0, "small_face": 5.0},
-    "asymmetric_small_jaw": {"asymmetry": 6.0, "small_jaw": 8.0},
+    "small_jaw": {"small_jaw": 15.3},
+    "flat_midface": {"flat_midface": 11.4},
+    "wide_set_eyes": {"wide_set_eyes": 11.0},
+    "asymmetry": {"asymmetry": 8.6},
+    "small_face": {"small_face": 8.8},
+    "small_jaw_wide_eyes": {"small_jaw": 7.8, "wide_set_eyes": 9.2},
+    "small_flat_face": {"flat_midface": 7.4, "small_face": 6.1},
+    "asymmetric_small_jaw": {"asymmetry": 6.8, "small_jaw": 9.2},
 }
 
 

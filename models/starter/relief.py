@@ -31,15 +31,15 @@ class Layer:
 @dataclass(frozen=True)
 class Relief:
     layers: tuple[Layer, ...] = (
-        Layer(24.0, 0.50, 0.50, 0.0),
-        Layer(12.0, 0.50, 0.50, 0.55),
-        Layer(6.0, 0.25, 0.45, 0.40),
-        Layer(3.0, 0.08, 0.30, 0.0),
+        Layer(24.0, 0.45, 0.45, 0.0),
+        Layer(12.0, 0.40, 0.45, 0.55),
+        Layer(6.0, 0.18, 0.45, 0.40),
+        Layer(3.0, 0.04, 0.20, 0.0),
     )
     asymmetric: float = 0.25  # The part of the variance that differs between left and right.
     # People and scanners differ in roughness. With one amplitude for all, a residual score would have so
     # narrow a spread that any real scan would fall outside it.
-    log_amplitude_sd: float = 0.25
+    log_amplitude_sd: float = 0.2
 
     def draw(self, template: Template, count: int, generator: torch.Generator) -> Tensor:
         """Return (count, V, 3) displacements for faces of the template's size."""
