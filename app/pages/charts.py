@@ -99,9 +99,7 @@ def _pooled(first: Curve, second: Curve) -> Curve:
     ]
 
 
-def _chart(
-    measurement: Measurement, curve: Curve, age: float, earlier: list[tuple[float, float]]
-) -> Chart:
+def _chart(measurement: Measurement, curve: Curve, age: float, earlier: list[tuple[float, float]]) -> Chart:
     points = [(age, measurement.value), *earlier]
     ages = [age for age, _ in points]
     if max(ages) < CHILD_YEARS:
@@ -110,6 +108,4 @@ def _chart(
     values = [mean + side * REACH_SD * sd for _, mean, sd in curve for side in (-1, 1)]
     values += [value + side * measurement.sd / 2 for _, value in points for side in (-1, 1)]
     x = Axis(math.ceil(min(ages)) - 1, max(ages), LEFT, RIGHT)
-    return Chart(
-        measurement, x, Axis(min(values), max(values), BOTTOM, TOP), curve, points[0], earlier
-    )
+    return Chart(measurement, x, Axis(min(values), max(values), BOTTOM, TOP), curve, points[0], earlier)

@@ -3,7 +3,7 @@
 from fastapi import Response
 from fastapi.responses import JSONResponse
 
-from app.core import intake, releases
+from app.core import intake, releases, screenings
 from app.core.submission import read_submission
 from app.pages.forms import Uploaded
 from app.pages.rendering import page, page_router
@@ -14,12 +14,12 @@ router = page_router()
 
 
 @router.get("/upload")
-def form(visit: Clinician, patient_ref: str = "") -> Response:
-    with visit.backend.reading() as db:
+def form(visit: Clinician, after: str | None = None) -> Response:
+    """`after` names a screening whose patient fills in the form, so that no address holds a patient."""
+    with visit.backend.transaction() as db:
         active = releases.active(db)
-    return page(
-        visit.request, "upload.html", active=active, patient_ref=patient_ref, max_bytes=MAX_SCAN_BYTES
-    )
+        earlier = screenings.read(db, visit.caller, after) if after else None
+    return page(visit.request, "upload.html", active=active, earlier=earlier, max_bytes=MAX_SCAN_BYTES)
 
 
 @router.post("/upload")

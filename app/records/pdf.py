@@ -27,7 +27,7 @@ MAX_PAGES = 2
 # A long note or many terms can overflow two pages. Smaller type is tried before anything would be cut.
 ZOOMS = (1.0, 0.88, 0.76, 0.64)
 REGIONS_SHOWN = 3
-VIEW_WIDTH_MM = 55
+VIEW_WIDTH_MM = 57
 # The z-score strip in the table of measurements ends here, and values beyond it sit on its end.
 STRIP_Z = 5.0
 STRIP_WIDTH_MM = 40
@@ -173,7 +173,7 @@ def _measurements(sheet: Sheet, measurements: list[Measurement]) -> None:
         sheet.add_page()
     sheet.heading("Measurements")
     sheet.paragraph(
-        "Against the model's reference for this age and sex. Left and right are the patient's own. "
+        "Against the model's reference. Left and right are the patient's own. "
         f"The grey band spans ±{wording.NOTABLE_Z:g} SD; most people have a measurement or two outside it.",
         FAINT,
     )
@@ -187,7 +187,7 @@ def _measurements(sheet: Sheet, measurements: list[Measurement]) -> None:
 
 def _row(sheet: Sheet, cells: tuple[str, ...], style: Style) -> float:
     """Set one row of the table of measurements, and return its height."""
-    height = 1.25 * sheet.use(style)
+    height = 1.4 * sheet.use(style)
     for text, width, align in zip(cells, (66, 19, 19, 16, 13), "LRRRR", strict=True):
         sheet.cell(width, height, sheet.drawable(text), align=align)
     sheet.ln(height)

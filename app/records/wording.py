@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from decimal import ROUND_FLOOR, Decimal
 
 from app.records.record import Decision, Record
-from models.result import Measurement, ModelManifest, Outlier, Region, Result, Sex
+from models.result import Measurement, ModelManifest, Outlier, Region, Result, Sex, Units
 
 SIMULATED_NOTICE = (
     "Not for clinical decisions: this model's reference population is simulated, not measured in real people."
@@ -19,6 +19,7 @@ SCORERS = {
     "signature": "Signature weight",
     "regional": "Local shape and size",
 }
+UNITS: dict[Units, str] = {"mm": "millimetres", "cm": "centimetres", "m": "metres", "in": "inches"}
 SIDES = {"r": "right", "l": "left"}
 # Growth charts conventionally mark what lies beyond 2 SD.
 NOTABLE_Z = 2.0
@@ -66,13 +67,16 @@ def _scored(result: Result, record: Record) -> Summary:
     where = f", most of all in the {' and '.join(leading)}" if leading else ""
     return Summary(
         f"This face is unusual for {peers}{where}.",
-        "Consider a referral to clinical genetics. This is not a diagnosis: many unaffected people are "
-        "flagged, just as a low score excludes nothing.",
+        "Consider a referral to clinical genetics. This is not a diagnosis: "
+        "a flag is often false, and a low score excludes nothing.",
     )
 
 
 def leading_regions(result: Result) -> list[str]:
-    return [region_name(region.name) for region in result.regions[:2] if region.share >= LEADING_SHARE]
+    """Return up to two regions that carry much of the score. A right and a left one are named as a pair."""
+    names = [region_name(region.name) for region in result.regions[:2] if region.share >= LEADING_SHARE]
+    parts = [name.rpartition(" ")[2] for name in names]
+    return [f"{parts[0]}s"] if len(set(parts)) < len(parts) else names
 
 
 def _peers(age_years: float, sex: Sex) -> str:
@@ -118,7 +122,7 @@ def quality(result: Result) -> str:
     return (
         f"{scan.coverage:.0%} of the face was assessed. "
         + (f"Partly or wholly left out: {left_out}. " if left_out else "")
-        + f"The fit lies {scan.residual_mm:.2f} mm from the scan, which was read in {scan.units}."
+        + f"The fit lies {scan.residual_mm:.2f} mm from the scan, which was read in {UNITS[scan.units]}."
     )
 
 

@@ -14,7 +14,7 @@ def test_the_page_goes_from_the_notice_and_the_finding_to_the_limits(clinician, 
         "Not for clinical decisions",
         "This face is unusual for a female aged 7.5",
         "not a diagnosis",
-        "Percentile 99.1",
+        "99.1 percentile Threshold 95",
         "Normalised",
         "Inner canthal width",
         "Earlier screenings",
@@ -71,7 +71,7 @@ def test_a_refused_decision_keeps_the_note(clinician):
 def test_users_text_stays_text(clinician):
     path = clinician.screen(REFUSED, patient_ref=MARKUP)
     clinician.submit(f"{path}/review", decision="rescan", note=MARKUP)
-    for page, query in [(path, {}), ("/", {"search": MARKUP}), ("/upload", {"patient_ref": MARKUP})]:
+    for page, query in [(path, {}), ("/", {"search": MARKUP}), ("/upload", {"after": path[-36:]})]:
         text = clinician.get(page, params=query).text
         assert "<script>" not in text
         assert "&lt;script&gt;alert(1)&lt;/script&gt;&lt;/textarea&gt;{{ 7 * 7 }}" in text

@@ -1,19 +1,19 @@
 // The result page's 3D face: its maps, the slider from normalised to caricature, and the fit over the scan.
 
 import { Camera } from "./camera.js";
-import { colourScale, edges, loadMeshes, paint, rgb } from "./meshes.js";
+import { colourScale, loadMeshes, paint, rgb } from "./meshes.js";
 import { Scene } from "./scene.js";
 import { steer } from "./steering.js";
 
-const [CLAY, WIRE] = [rgb("#e6e1da"), rgb("#17607a")];
+const [CLAY, VEIL] = [rgb("#e6e1da"), rgb("#3fa2d4")];
 const MAP_STEPS_PER_UNIT = 100;
 
 async function start(root) {
-  const { meta, arrays, millimetres } = await loadMeshes(root.dataset.url);
+  const { meta, arrays, millimetres, fromScan } = await loadMeshes(root.dataset.url);
   const { triangles } = arrays;
   const [face, normalised, caricature, expected, scan] =
     ["face", "normalised", "caricature", "expected", "scan"].map(millimetres);
-  const scene = new Scene(root.querySelector("canvas"), new Camera(face, true));
+  const scene = new Scene(root.querySelector("canvas"), new Camera([...face, ...expected], true));
   const slider = root.querySelector("[name=morph]");
   const plain = (points, colour) => paint(points.length / 3, () => colour);
 
@@ -29,7 +29,7 @@ async function start(root) {
     if (map === "fit") {
       return [
         { points: scan, triangles: arrays.scan_triangles, colours: plain(scan, CLAY) },
-        { points: face, triangles, colours: plain(face, WIRE), lines: edges(triangles) },
+        { points: face, triangles, colours: plain(face, VEIL), veil: true },
       ];
     }
     const [end, part] = [slider.valueAsNumber < 0 ? normalised : caricature, Math.abs(slider.valueAsNumber)];
@@ -43,7 +43,8 @@ async function start(root) {
     for (const note of root.querySelectorAll("[data-map]")) note.hidden = note.dataset.map !== map;
     showLegend(root.querySelector(".legend"), meta.scales[map]);
     scene.show(...meshes(map));
-    scene.mark(map === "fit" ? Object.values(meta.landmarks ?? {}).map((point) => ["", point]) : []);
+    const landmarks = map === "fit" ? JSON.parse(root.dataset.landmarks).map(fromScan) : [];
+    scene.mark([...sides(scene.camera), ...landmarks.map((point) => ["", point])]);
   }
 
   for (const button of root.querySelectorAll("[data-morph]")) {
@@ -56,6 +57,11 @@ async function start(root) {
   root.querySelector(".not-assessed i")?.style.setProperty("background", meta.not_assessed_colour);
   steer(scene, root);
   update();
+}
+
+// Letters beside the jaw name the patient's own sides. x points to the patient's left.
+function sides({ centre: [x, y, z], radius }) {
+  return [["R", -1], ["L", 1]].map(([side, sign]) => [side, [x + 0.72 * sign * radius, y - 0.7 * radius, z], "side"]);
 }
 
 function describe(morph) {

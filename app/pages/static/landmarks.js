@@ -8,14 +8,13 @@ import { steer } from "./steering.js";
 const CLAY = rgb("#e6e1da");
 
 async function start(root) {
-  const { meta, arrays, millimetres } = await loadMeshes(root.dataset.url);
+  const { arrays, millimetres, toScan } = await loadMeshes(root.dataset.url);
   const points = millimetres("scan");
   const mesh = { points, triangles: arrays.scan_triangles, colours: paint(points.length / 3, () => CLAY) };
   const scene = new Scene(root.querySelector("canvas"), new Camera(points, false));
   const choices = [...root.querySelectorAll("[name=landmark]")];
   const status = root.querySelector("[role=status]");
   const placed = new Map();
-  const toScan = ([x, y, z]) => meta.to_scan.slice(0, 3).map((row) => row[0] * x + row[1] * y + row[2] * z + row[3]);
 
   function update() {
     const rows = [...placed].map(([choice, point]) => [choice.value, ...toScan(point)].join());

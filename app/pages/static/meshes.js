@@ -16,7 +16,18 @@ export async function loadMeshes(url) {
     arrays[name] = new ARRAYS[dtype](buffer.slice(start + from, start + to));
   }
   const millimetres = (name) => Float32Array.from(arrays[name], (steps) => steps * meta.step_mm);
-  return { meta, arrays, millimetres };
+  return { meta, arrays, millimetres, ...frames(meta.to_scan.slice(0, 3)) };
+}
+
+// Returns functions between the viewer's frame and the scan's own. They differ by a rotation, a scale and
+// a shift, so the inverse is the transpose over the squared scale.
+function frames(rows) {
+  const squaredScale = Math.hypot(...rows[0].slice(0, 3)) ** 2;
+  return {
+    toScan: ([x, y, z]) => rows.map((row) => row[0] * x + row[1] * y + row[2] * z + row[3]),
+    fromScan: (point) =>
+      [0, 1, 2].map((k) => rows.reduce((sum, row, i) => sum + row[k] * (point[i] - row[3]), 0) / squaredScale),
+  };
 }
 
 // Returns vertex normals, weighted by area. A scan's winding may be mixed, so each triangle's normal is
@@ -37,11 +48,6 @@ export function normals(points, triangles) {
     }
   }
   return sums;
-}
-
-export function edges(triangles) {
-  const next = (i) => (i % 3 === 2 ? i - 2 : i + 1);
-  return Uint32Array.from({ length: 2 * triangles.length }, (_, n) => triangles[n % 2 ? next(n >> 1) : n >> 1]);
 }
 
 export function rgb(hex) {

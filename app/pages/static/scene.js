@@ -27,38 +27,42 @@ void main() {
 
 // How far the depth buffer reaches, in radii of what the camera frames.
 const DEPTH_RADII = 8;
-// Lines are drawn this much nearer than they are, so that a fit is not hidden by the scan it lies on.
-const LINE_LIFT_MM = 1;
+// A veil is drawn this much nearer than it is, so that a fit is not hidden by the scan it lies on.
+const [VEIL_LIFT_MM, VEIL_OPACITY] = [1.5, 0.45];
+// A mark this much further or nearer than the centre lies behind or before the face.
+const LEVEL_RADII = 0.25;
 
 export class Scene {
   constructor(canvas, camera) {
-    const gl = canvas.getContext("webgl2", { preserveDrawingBuffer: true });
+    const gl = canvas.getContext("webgl2");
     if (!gl) throw new Error("This browser has no WebGL 2");
     Object.assign(this, { canvas, camera, gl, program: link(gl), meshes: [], marks: [], pending: false });
     gl.enable(gl.DEPTH_TEST);
+    gl.enable(gl.BLEND);
+    gl.blendFunc(gl.CONSTANT_ALPHA, gl.ONE_MINUS_CONSTANT_ALPHA);
     new ResizeObserver(() => this.redraw()).observe(canvas);
   }
 
-  // Each mesh has `points`, `triangles` and `colours`, and `lines` if it is to be drawn as a wire frame.
+  // Each mesh has `points`, `triangles` and `colours`, and `veil` if the meshes before it are to show through.
   show(...meshes) {
     const { gl } = this;
     for (const { buffers } of this.meshes) buffers.forEach((buffer) => gl.deleteBuffer(buffer));
-    this.meshes = meshes.map(({ points, triangles, colours, lines }) => ({
-      lines: Boolean(lines),
-      count: (lines ?? triangles).length,
+    this.meshes = meshes.map(({ points, triangles, colours, veil }) => ({
+      veil,
+      count: triangles.length,
       buffers: [
         ...[points, normals(points, triangles), colours].map((data) => upload(gl, gl.ARRAY_BUFFER, data)),
-        upload(gl, gl.ELEMENT_ARRAY_BUFFER, Uint32Array.from(lines ?? triangles)),
+        upload(gl, gl.ELEMENT_ARRAY_BUFFER, Uint32Array.from(triangles)),
       ],
     }));
     this.redraw();
   }
 
-  // Each mark is a [label, point] pair, shown as an element over the canvas.
+  // Each mark is a [label, point, class] triple, shown as an element over the canvas.
   mark(marks) {
     for (const { element } of this.marks) element.remove();
-    this.marks = marks.map(([label, point]) => {
-      const element = Object.assign(document.createElement("span"), { className: "mark" });
+    this.marks = marks.map(([label, point, className = "mark"]) => {
+      const element = Object.assign(document.createElement("span"), { className });
       element.dataset.label = label;
       this.canvas.after(element);
       return { element, point };
@@ -92,8 +96,9 @@ export class Scene {
     gl.uniform3fv(uniform("centre"), camera.centre);
     const [x, y] = [canvas.clientWidth, canvas.clientHeight].map((pixels) => (2 * this.pixelsPerMm) / pixels);
     gl.uniform3f(uniform("scale"), x, y, -1 / (DEPTH_RADII * camera.radius));
-    for (const { buffers, count, lines } of this.meshes) {
-      gl.uniform3f(uniform("shift"), ...camera.shift, lines ? LINE_LIFT_MM : 0);
+    for (const { buffers, count, veil } of this.meshes) {
+      gl.uniform3f(uniform("shift"), ...camera.shift, veil ? VEIL_LIFT_MM : 0);
+      gl.blendColor(0, 0, 0, veil ? VEIL_OPACITY : 1);
       ["position", "normal", "colour"].forEach((name, i) => {
         const location = gl.getAttribLocation(program, name);
         gl.bindBuffer(gl.ARRAY_BUFFER, buffers[i]);
@@ -101,13 +106,15 @@ export class Scene {
         gl.vertexAttribPointer(location, 3, gl.FLOAT, false, 0, 0);
       });
       gl.bindBuffer(gl.ELEMENT_ARRAY_BUFFER, buffers[3]);
-      gl.drawElements(lines ? gl.LINES : gl.TRIANGLES, count, gl.UNSIGNED_INT, 0);
+      gl.drawElements(gl.TRIANGLES, count, gl.UNSIGNED_INT, 0);
     }
   }
 
   #placeMarks() {
     for (const { element, point } of this.marks) {
-      const [x, y] = this.camera.toView(...point);
+      const [x, y, z] = this.camera.toView(...point);
+      const level = Math.abs(z) < LEVEL_RADII * this.camera.radius;
+      element.dataset.depth = level ? "level" : z < 0 ? "behind" : "before";
       element.style.translate = `${x * this.pixelsPerMm}px ${-y * this.pixelsPerMm}px`;
     }
   }

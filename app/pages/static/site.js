@@ -1,4 +1,4 @@
-// What every page shares: local times, live regions, and switches that show one panel of several.
+// What every page shares: local times, live regions, rows that answer a click, and switches that show one panel of several.
 
 const LOCAL_TIME = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
 
@@ -12,6 +12,11 @@ function showChosenPanels() {
     const panel = document.getElementById(choice.dataset.shows);
     panel.hidden = panel.disabled = !choice.checked;
   }
+}
+
+function followRow({ target }) {
+  if (target.closest("a, label") || !getSelection().isCollapsed) return;
+  target.closest(".linked tbody tr")?.querySelector("a, label").click();
 }
 
 // An element with `data-refresh` is fetched again after that many seconds, until it comes back without.
@@ -40,3 +45,4 @@ document.querySelectorAll("[data-refresh]").forEach((region) => keepLive(region)
 localiseTimes(document);
 showChosenPanels();
 document.addEventListener("change", showChosenPanels);
+document.addEventListener("click", followRow);

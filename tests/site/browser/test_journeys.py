@@ -1,0 +1,224 @@
+import csv
+import io
+import re
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from playwright.sync_api import expect
+from pypdf import PdfReader
+
+from models.bundle import starter_bytes
+from models.starter.conditions import plant
+from models.starter.population import load_population
+from models.starter.scans import make_scan
+from models.template import LANDMARKS
+from tests.service.stack import post_scan, screened
+
+TABLET = {"viewport": {"width": 768, "height": 1024}, "has_touch": True}
+# Where a point of the scan's own frame is drawn, in pixels from the canvas's corner.
+LOCATE = """async (point) => {
+  const { loadMeshes } = await import("/static/meshes.js");
+  const { Camera } = await import("/static/camera.js");
+  const { millimetres, fromScan } = await loadMeshes(document.querySelector("#viewer").dataset.url);
+  const camera = new Camera(millimetres("scan"), false);
+  const { clientWidth: width, clientHeight: height } = document.querySelector("canvas");
+  const pixelsPerMm = Math.min(width, height) / (2 * camera.radius);
+  const [x, y] = camera.toView(...fromScan(point)).map((mm) => mm * pixelsPerMm);
+  return { x: width / 2 + x, y: height / 2 - y };
+}"""
+
+
+def simulate(posed=True, **changes_mm):
+    """Return a scan of the average girl of eight, with planted changes, and its true landmarks."""
+    population = load_population()
+    face = population.mean([8.0], ["female"])[0]
+    for change, mm in changes_mm.items():
+        face = plant(population.template, face, change, mm)
+    scan = make_scan(population.template, face, np.random.default_rng(0), posed=posed)
+    truth = population.template.landmarks(torch.as_tensor(scan.truth_mm).float()).numpy()
+    return scan.ply(), dict(zip(LANDMARKS, truth, strict=True))
+
+
+@pytest.fixture(scope="module")
+def full_left_cheek(service):
+    scan, _ = simulate(cheek_l=7.0)
+    return "/screenings/" + screened(service.client(), scan, name="scan.ply", age="8", sex="female")["id"]
+
+
+def attached(name, content):
+    return {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+
+
+def drawn(page):
+    """Return the 3D view's pixels, without the buttons and the legend at its sides."""
+    expect(page.locator("#viewer")).to_have_attribute("data-state", "ready")
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    pixels = np.array(Image.open(io.BytesIO(page.locator("canvas").screenshot())).convert("RGB"), dtype=int)
+    return pixels[10:-10, 130:-130]
+
+
+def differ(first, second):
+    return (np.abs(first - second).max(-1) > 12).mean() > 0.005
+
+
+def tab_to(page, selector):
+    for _ in range(60):
+        page.keyboard.press("Tab")
+        if page.evaluate("(selector) => document.activeElement.matches(selector)", selector):
+            return
+    pytest.fail(f"Tab never reaches {selector}")
+
+
+def test_from_sign_in_to_a_decision_in_the_record(sign_in):
+    page = sign_in()
+    page.get_by_role("link", name="New scan").first.click()
+    page.locator("[name=scan]").set_input_files(
+        attached("scan.ply", simulate(eye_spacing=14.0, chin=-7.0)[0])
+    )
+    page.get_by_label("Patient reference").fill("Ж-17")
+    page.get_by_label("Sex").select_option("Female")
+    page.get_by_label("Age in years").fill("96")
+    page.get_by_role("button", name="Screen this scan").click()
+    expect(page.get_by_role("alert")).to_contain_text("from 1.5 to 70")
+    expect(page.get_by_label("Age in years")).to_be_focused()
+    assert page.locator("progress").evaluate("(bar) => bar.value") == 1
+
+    page.get_by_label("Give dates").check()
+    page.get_by_label("Date of birth").fill("2012-05-01")
+    page.get_by_label("Date of capture").fill("2020-05-01")
+    page.get_by_role("button", name="Screen this scan").click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("This face is unusual for a female aged 8")
+    expect(page.locator("#viewer")).to_have_attribute("data-state", "ready")
+    address = page.url
+
+    # From here on by keyboard alone.
+    tab_to(page, "[name=measurement]")
+    first_chart = page.locator("figure:visible h3").inner_text()
+    page.keyboard.press("ArrowDown")
+    expect(page.locator("figure:visible h3")).not_to_have_text(first_chart)
+    tab_to(page, "[name^=term-]")
+    term = page.evaluate("document.activeElement.name").removeprefix("term-")
+    page.keyboard.press("ArrowLeft")
+    page.keyboard.press("ArrowLeft")
+    tab_to(page, "[name=decision]")
+    page.keyboard.press("Space")
+    tab_to(page, "[name=note]")
+    page.keyboard.type("Seen with parents.")
+    tab_to(page, "button")
+    page.keyboard.press("Enter")
+    expect(page.locator(".recorded")).to_contain_text("Refer.")
+
+    features = page.request.get(f"{address}/phenopacket.json").json()["phenotypicFeatures"]
+    assert [feature["type"]["id"] for feature in features] == [term]
+    with page.expect_download() as download:
+        page.get_by_role("link", name="PDF report").first.click()
+    pages = PdfReader(download.value.path()).pages
+    assert (len(pages), len(pages[0].images)) == (2, 2)
+    assert "Ж-17" in pages[0].extract_text()
+    page.get_by_role("link", name="Back to the worklist").click()
+    expect(page.get_by_role("row", name="Ж-17")).to_contain_text("Refer")
+
+
+def test_a_full_left_cheek_is_red_on_the_side_marked_left(sign_in, full_left_cheek):
+    page = sign_in()
+    page.goto(full_left_cheek)
+    page.get_by_role("radio", name="Asymmetry").check()
+    pixels = drawn(page)
+    _, red_columns = np.nonzero(pixels[..., 0] - pixels[..., 2] > 50)
+    assert (red_columns > pixels.shape[1] / 2).mean() > 0.9  # Facing us, the patient's left is on our right.
+    left, right = (page.locator(f".side[data-label={side}]").bounding_box()["x"] for side in "LR")
+    assert left > right
+    for side, colour in (("left", 1), ("right", -1)):
+        page.get_by_role("button", name=f"The patient's {side} side").click()
+        pixels = drawn(page)
+        redness = pixels[..., 0] - pixels[..., 2]
+        assert np.sign(redness[np.abs(redness) > 50].mean()) == colour
+
+
+def test_each_map_the_slider_and_the_keys_change_the_view(sign_in, full_left_cheek):
+    page = sign_in()
+    page.goto(full_left_cheek)
+    views = [drawn(page)]
+    for key in ("Home", "End"):
+        page.get_by_role("slider").press(key)
+        views.append(drawn(page))
+    for name in ("Z-score", "Asymmetry", "Shape", "Expected", "Fit"):
+        page.get_by_role("radio", name=name, exact=True).check()
+        views.append(drawn(page))
+    assert page.locator(".mark").count() == len(LANDMARKS)
+    for key in ("ArrowRight", "+"):
+        page.locator("canvas").press(key)
+        views.append(drawn(page))
+    assert all(differ(view, other) for number, view in enumerate(views) for other in views[:number])
+
+
+def test_on_a_tablet_pages_fit_and_a_finger_turns_the_face(sign_in, full_left_cheek):
+    page = sign_in(**TABLET)
+    for path in ("/", "/upload", full_left_cheek):
+        page.goto(path)
+        assert page.evaluate("document.documentElement.scrollWidth") <= TABLET["viewport"]["width"]
+    before = drawn(page)
+    box, touch = page.locator("canvas").bounding_box(), page.context.new_cdp_session(page)
+    for kind, right in (("touchStart", 0), ("touchMove", 40), ("touchMove", 90), ("touchEnd", None)):
+        points = [] if right is None else [{"x": box["x"] + 300 + right, "y": box["y"] + 200}]
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    assert differ(before, drawn(page))
+
+
+def test_without_webgl_the_pictures_stand_in(sign_in, full_left_cheek):
+    page = sign_in()
+    page.add_init_script("HTMLCanvasElement.prototype.getContext = () => null")
+    page.goto(full_left_cheek)
+    picture = page.get_by_alt_text("The heatmap from the front")
+    expect(picture).to_be_visible()
+    assert picture.evaluate("(image) => image.decode().then(() => image.naturalWidth)") > 0
+
+
+def test_a_refused_scan_is_rescored_from_clicked_landmarks(sign_in, service):
+    scan, truth = simulate(posed=False)
+    off_the_surface = b"landmark,x,y,z\nex_r,-40,30,300\nex_l,40,30,300\nprn,0,0,340\n"
+    files = {"scan": ("scan.ply", scan), "landmarks": ("points.csv", off_the_surface)}
+    sent = service.client().post("/v1/screenings", files=files, data={"age": "8", "sex": "female"})
+    page = sign_in()
+    page.goto(f"/screenings/{sent.json()['id']}")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("could not be scored")
+    expect(page.locator("#viewer")).to_have_attribute("data-state", "ready")
+    expect(page.locator("img.picture")).to_be_visible()
+
+    names = ["ex_r", "ex_l", "prn", "ch_r"]
+    for name in names:
+        page.locator("canvas").click(position=page.evaluate(LOCATE, truth[name].tolist()))
+    rows = list(csv.reader(io.StringIO(page.locator("[name=landmarks]").input_value())))[1:]
+    assert [name for name, *_ in rows] == names
+    assert max(np.linalg.norm(np.array(point, float) - truth[name]) for name, *point in rows) < 1.5
+    page.get_by_role("button", name="Rescore").click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("within the usual range")
+
+
+def test_the_worklist_shows_an_arrival_and_its_outcome_by_itself(sign_in, service):
+    page = sign_in()
+    page.get_by_role("searchbox").fill("live-")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("No screening matches")).to_be_visible()
+    post_scan(service.client(), b"not a mesh", patient_ref="LIVE-1")
+    page.get_by_role("row", name="LIVE-1").get_by_text("Refused").click()
+    expect(page).to_have_url(re.compile("/screenings/"))
+
+
+def test_an_admin_uploads_compares_and_sets_a_threshold(sign_in, full_left_cheek):
+    page = sign_in("admin")
+    page.get_by_label("Bundle").set_input_files(attached("model.safetensors", starter_bytes()[:5000]))
+    page.get_by_role("button", name="Upload").click()
+    expect(page.get_by_text("The active model is untouched")).to_be_visible()
+    page.get_by_role("link", name="Back to the models").click()
+    page.get_by_role("link", name="FaceScreen starter").first.click()
+    page.get_by_role("spinbutton", name="Scans").fill("1")
+    page.get_by_role("button", name="Compare").click()
+    expect(page.locator("#counts")).to_contain_text("Done")
+    assert sum(map(int, page.locator("#counts .number").all_inner_texts())) == 1
+    page.get_by_label("Threshold").last.fill("97.5")
+    page.get_by_label("I understand").check()
+    page.get_by_role("button", name="Save the threshold").click()
+    expect(page.get_by_text("flags from percentile 97.5")).to_be_visible()
