@@ -14,7 +14,8 @@ from models.training.sources import read_files
 
 # Everything that a screening may write. A folder that is used again must keep nothing of the last face.
 OUTPUT_FILES = (
-    "result.json", "report.pdf", "heatmap.ply", "heatmap.glb", "explanation.glb", "front.png", "side.png", "fit.png",
+    "result.json", "report.pdf", "heatmap.ply", "heatmap.glb", "explanation.glb",
+    "front.png", "side.png", "fit.png",
 )  # fmt: skip
 
 
@@ -73,8 +74,9 @@ def _outcome(request: Request, bundle: Bundle) -> Outcome:
 def write_files(folder: Path, document: str, files: dict[str, bytes]) -> None:
     """Replace any earlier screening in the folder. `result.json` comes last, so it marks a whole one."""
     folder.mkdir(parents=True, exist_ok=True)
-    for name in OUTPUT_FILES:
-        (folder / name).unlink(missing_ok=True)
+    if (folder / "result.json").exists():
+        for name in OUTPUT_FILES:
+            (folder / name).unlink(missing_ok=True)
     for name, data in files.items():
         (folder / name).write_bytes(data)
     (folder / "result.json").write_text(document + "\n", encoding="utf-8")

@@ -1,6 +1,7 @@
 """What the commands that need no server share: their options, progress bars and error messages."""
 
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,9 +30,18 @@ Folder = click.Path(file_okay=False, path_type=Path)
 model = click.option(
     "--model", metavar="FILE", help="A bundle from `facescreen train`. [default: the starter model]"
 )
+
+
+def _checked_threshold(context: click.Context, parameter: click.Parameter, value: float) -> float:
+    if not MIN_THRESHOLD <= value <= MAX_THRESHOLD:  # Unlike click's range, this refuses NaN.
+        raise click.BadParameter(f"Give a percentile in the range {MIN_THRESHOLD:g} to {MAX_THRESHOLD:g}.")
+    return value
+
+
 threshold = click.option(
     "--threshold",
-    type=click.FloatRange(MIN_THRESHOLD, MAX_THRESHOLD),
+    type=float,
+    callback=_checked_threshold,
     default=DEFAULT_THRESHOLD,
     show_default=True,
     help="The percentile from which a face is flagged.",
@@ -121,7 +131,7 @@ def register(
 
 def bar_settings() -> dict[str, float]:
     """In a log file each redrawing stays, so there are few."""
-    return {} if click.get_text_stream("stderr").isatty() else {"mininterval": 30.0, "maxinterval": 60.0}
+    return {} if sys.stderr.isatty() else {"mininterval": 30.0, "maxinterval": 60.0}
 
 
 def list_left_out(rows: Sequence["LeftOut"], path: Path) -> None:

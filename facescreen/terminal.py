@@ -28,8 +28,8 @@ def _details(result: Result) -> list[list[str]]:
         f"  {wording.SCORERS.get(name, name)}": score for name, score in result.scorers.items()
     }
     table = [
-        f"{name:<24}{wording.signed(score.score):>5} SD   percentile {wording.percentile(score.percentile):>4}"
-        for name, score in scores.items()
+        f"{name:<24}{wording.signed(each.score):>5} SD   percentile {wording.percentile(each.percentile):>4}"
+        for name, each in scores.items()
     ]
     # Every face has a most unusual region, and naming it in a typical face would suggest a finding.
     regions = result.regions[:LISTED_REGIONS] if result.outlier.flagged else []

@@ -14,13 +14,9 @@ MARKERS = "os^Dv"
 
 def png(draw: Callable[[Figure], None], inches: tuple[float, float]) -> bytes:
     # Labels are users' text: a dollar sign starts no formula, and a script that the font lacks is no error.
-    style = {
-        "text.parse_math": False,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "legend.frameon": False,
-    }
-    with matplotlib.rc_context(style), warnings.catch_warnings():
+    with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
+        matplotlib.rc("axes.spines", top=False, right=False)
+        matplotlib.rc("legend", frameon=False)
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure, file = Figure(inches, dpi=130, layout="constrained"), io.BytesIO()
         draw(figure)

@@ -1,33 +1,35 @@
 """Reads tables as people save them, CSV or Excel, and writes CSV that is safe to open in a spreadsheet."""
 
 import csv
-import io
 import math
 import re
 import unicodedata
-import warnings
-import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from itertools import islice
 from pathlib import Path
 
-# A million rows of landmarks take less, packed or unpacked.
-MAX_TABLE_BYTES = 2**27
+from models.sheets import MAX_TABLE_BYTES, InvalidTable, Sheet, read_sheets
+
+__all__ = [
+    "InvalidTable",
+    "MissingColumns",
+    "Row",
+    "Table",
+    "column_key",
+    "read_table",
+    "table_bytes",
+    "write_csv",
+]
+
 # Titles and notes above a header take a few rows.
 MAX_ROWS_ABOVE_HEADER = 50
-SEPARATORS = (",", ";", "\t", "|")
 
 _NUMBER = (
     r"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
 )
 _NUMBERS = {mark: re.compile(_NUMBER.format(mark=mark, group=group)) for mark, group in (".,", ",.")}
 _UNITS_CELL = re.compile(r"[(\[]?(?:-*|mm|cm|px|years?|yrs?|%)[)\]]?", re.IGNORECASE)
-
-
-class InvalidTable(ValueError):
-    """A table that cannot be read without guessing. The message names the cause."""
 
 
 class MissingColumns(InvalidTable):
@@ -91,15 +93,20 @@ def read_table(
     `synonyms` gives other headings for a column, the likeliest first. `headless` names the columns of
     a file that has exactly that many and no header.
     """
-    sheets = list(_sheets(data))
-    tables = [table for sheet in sheets if (table := _find_table(*sheet, synonyms, layouts))]
-    if len(tables) > 1 and not tables[0].separator:
+    sheets, tables = [], []
+    for sheet in read_sheets(data):
+        sheets.append(sheet)
+        if table := _find_table(sheet, synonyms, layouts):
+            tables.append(table)
+            if sheet.separator:
+                break
+    if len(tables) > 1:
         raise InvalidTable(f"The workbook has {len(tables)} sheets with such a table. Keep only one.")
     if tables:
         return tables[0]
-    for separator, grid in sheets:
-        if headless and {len(cells) for cells in grid if any(cells)} == {len(headless)}:
-            return _table(separator, grid, -1, headless, headless)
+    for sheet in sheets:
+        if {len(cells) for cells in sheet.rows if any(cells)} == {len(headless)}:
+            return _table(sheet, -1, headless, headless)
     raise MissingColumns(_missing_columns(sheets, synonyms, layouts))
 
 
@@ -112,13 +119,6 @@ def table_bytes(path: Path) -> bytes:
         raise InvalidTable(f"Cannot open {path}: {error.strerror}.") from None
 
 
-def decode(data: bytes) -> str:
-    """Return text saved as Unicode, or as Excel saves CSV on Western Windows."""
-    from bs4 import UnicodeDammit  # Slow to import, and a screening seldom needs it.
-
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-
-
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write UTF-8 CSV in which no text can be taken for a formula."""
     with path.open("w", encoding="utf-8", newline="") as file:
@@ -127,53 +127,6 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 
 def _inert(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and re.match(r"[\t\r\n]|\s*[-=+@＝＋－＠]", cell) else cell
-
-
-Grid = list[list[str]]
-
-
-def _sheets(data: bytes) -> Iterator[tuple[str, Grid]]:
-    """Yield each worksheet, or the text as each separator would split it."""
-    if len(data) > MAX_TABLE_BYTES:
-        raise InvalidTable(f"The table is larger than {MAX_TABLE_BYTES >> 20} MiB.")
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InvalidTable("The workbook is an old .xls, or has a password. Save it as plain .xlsx or CSV.")
-    if data.startswith(b"PK\x03\x04"):
-        yield from (("", grid) for grid in _worksheets(data))
-        return
-    text = decode(data)
-    for separator in [s for s in SEPARATORS if s in text] or SEPARATORS[:1]:
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-        try:
-            yield separator, [[_cell_text(cell) for cell in cells] for cells in reader]
-        except csv.Error:
-            raise InvalidTable(f"A quote opened before line {reader.line_num} is never closed.") from None
-
-
-def _worksheets(data: bytes) -> list[Grid]:
-    import openpyxl  # Slow to import, and most tables are CSV.
-
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-        if size <= MAX_TABLE_BYTES:
-            with warnings.catch_warnings(action="ignore"):  # About styles and other parts that we do not use.
-                book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-                sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-                for sheet in sheets:
-                    sheet.reset_dimensions()  # Some programs state a sheet's size wrongly.
-                return [[[_cell_text(cell) for cell in cells] for cells in sheet.values] for sheet in sheets]
-    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise.
-        raise InvalidTable("The file is not a readable .xlsx workbook. Save it as .xlsx or CSV.") from error
-    raise InvalidTable(f"The workbook unpacks to more than {MAX_TABLE_BYTES >> 20} MiB.")
-
-
-def _cell_text(value: object) -> str:
-    if isinstance(value, datetime):
-        return value.date().isoformat()
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return "" if value is None else unicodedata.normalize("NFC", str(value)).replace("\0", "").strip()
 
 
 def _keys(headings: Sequence[str], synonyms: Mapping[str, Sequence[str]]) -> list[str]:
@@ -185,26 +138,27 @@ def _keys(headings: Sequence[str], synonyms: Mapping[str, Sequence[str]]) -> lis
 
 
 def _find_table(
-    separator: str, grid: Grid, synonyms: Mapping[str, Sequence[str]], layouts: Sequence[Sequence[str]]
+    sheet: Sheet, synonyms: Mapping[str, Sequence[str]], layouts: Sequence[Sequence[str]]
 ) -> Table | None:
-    for index, headings in enumerate(grid[:MAX_ROWS_ABOVE_HEADER]):
+    for index, headings in enumerate(sheet.rows[:MAX_ROWS_ABOVE_HEADER]):
         keys = _keys(headings, synonyms)
         if any(set(layout) <= set(keys) for layout in layouts):
             if twice := next((key for key in synonyms if keys.count(key) > 1), None):
                 raise InvalidTable(f"The header has two columns for {twice}. Keep only one.")
-            return _table(separator, grid, index, keys, headings)
+            return _table(sheet, index, keys, headings)
     return None
 
 
-def _table(
-    separator: str, grid: Grid, header_index: int, keys: Sequence[str], headings: Sequence[str]
-) -> Table:
+def _table(sheet: Sheet, header_index: int, keys: Sequence[str], headings: Sequence[str]) -> Table:
+    if sheet.open_quote_row:
+        raise InvalidTable(f"A quote opened in row {sheet.open_quote_row} is never closed.")
     rows = [
-        Row(number, dict(zip(keys, cells, strict=False)), bool(separator) and any(cells[len(keys) :]))
-        for number, cells in islice(enumerate(grid, 1), header_index + 1, None)
+        Row(number, dict(zip(keys, cells, strict=False)), bool(sheet.separator) and any(cells[len(keys) :]))
+        for number, cells in islice(enumerate(sheet.rows, 1), header_index + 1, None)
         if _is_data(cells) and cells != headings
     ]
-    return Table({key: heading for key, heading in zip(keys, headings, strict=True) if key}, rows, separator)
+    columns = {key: heading for key, heading in zip(keys, headings, strict=True) if key}
+    return Table(columns, rows, sheet.separator)
 
 
 def _is_data(cells: list[str]) -> bool:
@@ -218,9 +172,9 @@ def _is_data(cells: list[str]) -> bool:
 
 
 def _missing_columns(
-    sheets: list[tuple[str, Grid]], synonyms: Mapping[str, Sequence[str]], layouts: Sequence[Sequence[str]]
+    sheets: list[Sheet], synonyms: Mapping[str, Sequence[str]], layouts: Sequence[Sequence[str]]
 ) -> str:
-    rows = [cells for _, grid in sheets for cells in grid[:MAX_ROWS_ABOVE_HEADER] if any(cells)]
+    rows = [cells for sheet in sheets for cells in sheet.rows[:MAX_ROWS_ABOVE_HEADER] if any(cells)]
     if not rows:
         return "The table is empty."
     missing, header = min(

@@ -114,8 +114,11 @@ def _strips(axes: Axes, sample: Grouped, level: Level) -> None:
 def _scatter(axes: Axes, sample: Grouped, scores: Tensor, centroids: Tensor) -> None:
     for group, centroid in enumerate(centroids):
         colour, marker = COLOURS[group % len(COLOURS)], MARKERS[group % len(MARKERS)]
-        axes.scatter(*scores[sample.groups == group].T, s=12, alpha=0.5, color=colour, marker=marker, lw=0)
-        axes.scatter(*centroid, s=110, color=colour, marker=marker, edgecolors="white", zorder=3)
+        own = scores[sample.groups == group]
+        axes.scatter(own[:, 0], own[:, 1], s=12, alpha=0.5, color=colour, marker=marker, lw=0)
+        axes.scatter(
+            centroid[0], centroid[1], s=110, color=colour, marker=marker, edgecolors="white", zorder=3
+        )
     # As the paper joins each country's females and males: groups that differ only in the last column.
     for family in {label[:-1] for label in sample.labels} - {()}:
         related = [label[:-1] == family for label in sample.labels]

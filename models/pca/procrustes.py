@@ -26,4 +26,5 @@ def generalised_procrustes(shapes: Tensor, *, scale: bool = True) -> Tensor:
 def _turned_to(shapes: Tensor, target: Tensor) -> Tensor:
     u, _, vt = torch.linalg.svd(shapes.mT @ target)
     handedness = torch.linalg.det(u @ vt).sign()[:, None, None]
-    return shapes @ torch.cat([u[..., :-1], u[..., -1:] * handedness], -1) @ vt
+    rotations: Tensor = torch.cat([u[..., :-1], u[..., -1:] * handedness], -1) @ vt
+    return shapes @ rotations

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import PureWindowsPath
 
 from models.pca.specimens import MIN_LANDMARKS, Collection, Points, Specimen
-from models.tables import InvalidTable, Row, Table, decode
+from models.sheets import decode
+from models.tables import InvalidTable, Row, Table
 
 # How tpsDig marks a landmark that could not be placed.
 MISSING_COORDINATE = -1.0

@@ -36,7 +36,7 @@ class Lines:
 
     def column(self, offset: int) -> NDArray[np.uint8]:
         """Return each line's character at this offset."""
-        return self.characters.take(self.bounds[:-1] + offset, mode="clip")
+        return np.asarray(self.characters.take(self.bounds[:-1] + offset, mode="clip"))
 
     def select(self, chosen: NDArray[np.bool_]) -> bytes:
         padded = np.concatenate([[False], chosen, [False]])

@@ -56,7 +56,9 @@ def fit_classifier(
 
 def _network(features: int, linear: bool) -> nn.Module:
     if linear:
-        return nn.Linear(features, 1)
+        layer = nn.Linear(features, 1)
+        nn.init.zeros_(layer.weight)  # Random weights would take most of the steps to forget.
+        return layer
     return nn.Sequential(
         nn.Linear(features, HIDDEN), nn.ELU(), nn.Linear(HIDDEN, HIDDEN), nn.ELU(), nn.Linear(HIDDEN, 1)
     )

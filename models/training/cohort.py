@@ -1,4 +1,4 @@
-"""From a manifest's rows to registered faces: in parallel, cached, and with a reason for each one left out."""
+"""From a manifest's rows to registered faces: in parallel, cached, and with a reason for each left out."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass

@@ -75,7 +75,8 @@ def _year_last(match: re.Match[str], order: Order | None) -> date:
 
 def _with_month_name(text: str) -> date:
     # dateutil fills in whatever is missing, so two different fillings must agree.
-    one, other = (parser.parse(text, datetime(2000 + 4 * n, 1 + 2 * n, 1 + n), ignoretz=True) for n in (0, 1))
+    fillings = datetime(2000, 1, 1), datetime(2004, 3, 2)
+    one, other = (parser.parse(text, default=filling, ignoretz=True) for filling in fillings)
     if one != other or not re.search(r"[A-Za-z]{3}", text):
         raise ValueError("not a whole date")
-    return one.date()
+    return date(one.year, one.month, one.day)

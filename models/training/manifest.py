@@ -3,9 +3,10 @@
 import os.path
 import re
 import unicodedata
+from collections import Counter
 from dataclasses import dataclass
 from datetime import date
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from models.result import Refusal, Units
 from models.subject import (
@@ -21,15 +22,18 @@ from models.tables import InvalidTable, Row, Table, read_table, table_bytes
 from models.training.dates import order_of, parse_date
 
 SYNONYMS = {
-    "id": ("scan id", "patient ref", "patient id", "subject id", "participant id"),
+    "id": ("scan id", "image id", "sample id"),
     "scan": ("scan path", "scan file", "file", "file name", "file path", "path", "mesh"),
     "age": ("age years", "age in years", "age at scan", "age at capture", "age months", "age in months"),
     "sex": ("gender",),
     "birth": ("birth date", "date of birth", "dob", "born", "birthday"),
     "capture": (
-        "capture date", "date of capture", "captured", "scan date", "date of scan", "scanned", "visit date", "date",
+        "capture date", "date of capture", "captured", "scan date", "date of scan", "scanned",
+        "visit date", "date",
     ),
-    "person": ("person id", "subject", "participant", "patient", "patient id", "subject id", "participant id"),
+    "person": (
+        "person id", "patient id", "patient ref", "patient", "subject id", "subject", "participant id",
+    ),
     "group": (),
     "diagnosis": ("syndrome", "condition", "dx"),
     "units": (),
@@ -37,8 +41,8 @@ SYNONYMS = {
 }  # fmt: skip
 LAYOUTS = (("scan", "age", "sex"), ("scan", "birth", "capture", "sex"))
 UNAFFECTED = (
-    "", "-", "0", "na", "n/a", "no", "none", "false", "unaffected", "control", "controls", "healthy", "normal",
-    "typical", "healthy control", "no diagnosis",
+    "", "-", "0", "na", "n/a", "no", "none", "false", "unaffected", "control", "controls", "healthy",
+    "normal", "typical", "healthy control", "no diagnosis",
 )  # fmt: skip
 UNDECIDED = ("?", "unknown", "pending", "tbd")
 # An age given beside the dates may be in completed years.
@@ -100,15 +104,16 @@ class _RowReader:
         self._ages_per_year = _ages_per_year(table)
         self._spellings: dict[tuple[str, str], str] = {}
         self._rows_by_id: dict[str, int] = {}
+        self._rows_per_person = Counter(row["person"] for row in table.rows)
         # A diagnosis is often noted on only one of a person's rows.
         self._diagnoses = {
-            _person(row): self._label(row, "diagnosis")
+            self._person(row): self._label(row, "diagnosis")
             for row in table.rows
             if _folded(row["diagnosis"]) not in UNAFFECTED
         }
 
     def read(self, row: Row) -> Entry | LeftOut:
-        id = _id(row)
+        id = self._id(row)
         first = self._rows_by_id.setdefault(id, row.number)
         if first != row.number:
             message = (
@@ -127,15 +132,23 @@ class _RowReader:
             raise InvalidField("row", "No scan was given. Give its path, relative to the manifest.")
         return Entry(
             row=row,
-            id=_id(row),
+            id=self._id(row),
             scan=self._path(row["scan"]),
             subject=Subject(self._age(row), parse_sex(row["sex"])),
-            person=_person(row),
+            person=self._person(row),
             group=self._label(row, "group"),
-            diagnosis=self._diagnoses.get(_person(row), ""),
+            diagnosis=self._diagnoses.get(self._person(row), ""),
             units=parse_units(row["units"]) if row["units"] else None,
             landmarks=self._path(row["landmarks"]) if row["landmarks"] else None,
         )
+
+    def _id(self, row: Row) -> str:
+        """With no id, a row goes by its person if no other row does, and otherwise by its scan."""
+        person = row["person"] if self._rows_per_person[row["person"]] == 1 else ""
+        return row["id"] or person or row["scan"] or f"row-{row.number}"
+
+    def _person(self, row: Row) -> str:
+        return _folded(row["person"] or self._id(row))
 
     def _label(self, row: Row, column: str) -> str:
         """Return the table's first spelling of this value."""
@@ -174,14 +187,6 @@ def _ages_per_year(table: Table) -> float:
     stated = f"{table.columns.get('age', '')} {'' if re.search('[0-9]', below) else below}".casefold()
     stated = re.sub(r"\b(mo|mos|mths?)\b", "month", stated)
     return next((count for unit, count in _PER_YEAR.items() if unit in stated), 1.0)
-
-
-def _id(row: Row) -> str:
-    return row["id"] or PureWindowsPath(row["scan"]).stem or f"row-{row.number}"
-
-
-def _person(row: Row) -> str:
-    return _folded(row["person"] or _id(row))
 
 
 def _folded(text: str) -> str:

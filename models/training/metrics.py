@@ -51,7 +51,7 @@ def auc(cases: Floats, controls: Floats) -> Estimate | None:
 
 
 def sensitivities(cases: Floats, controls: Floats, false_positive_rates: Floats) -> Floats:
-    """Return the ROC curve: the most cases that a threshold flags, at no more than each false positive rate."""
+    """Return the ROC curve: the most cases that can be flagged within each false positive rate."""
     descending = np.append(np.sort(controls)[::-1], -np.inf)
     allowed = np.floor(np.round(false_positive_rates * len(controls), 9)).astype(int)
     rates: Floats = (cases > descending[allowed, None]).mean(1)

@@ -12,7 +12,8 @@ from typing import TypeVar
 
 import torch
 
-Item, Value = TypeVar("Item"), TypeVar("Value")
+Item = TypeVar("Item")
+Value = TypeVar("Value")
 
 # A process takes as long to start as about this many scans take to screen.
 ITEMS_PER_PROCESS = 12

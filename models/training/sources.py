@@ -13,7 +13,7 @@ from models.scan.landmarks import MAX_LANDMARK_BYTES
 
 PROCESS_DIED = Refusal(
     code="internal_error",
-    message="The process working on this scan ended, perhaps for want of memory. Try again with fewer --jobs.",
+    message="The process working on this scan ended, perhaps for want of memory. Try fewer --jobs.",
 )
 
 

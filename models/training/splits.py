@@ -28,8 +28,8 @@ def check_splittable(entries: Sequence[Entry]) -> None:
     count = len({entry.person for entry in entries if not entry.diagnosis})
     if count < MIN_CONTROLS:
         raise CohortTooSmall(
-            f"Fitting over {SPLITS} splits needs at least {MIN_CONTROLS} unaffected people, and this cohort has "
-            f"{count}. Add {MIN_CONTROLS - count} more, or evaluate an existing bundle with --model."
+            f"Fitting over {SPLITS} splits needs at least {MIN_CONTROLS} unaffected people, and this "
+            f"cohort has {count}. Add {MIN_CONTROLS - count} more, or evaluate a bundle with --model."
         )
 
 

@@ -63,10 +63,15 @@ CASES = {
     "NURBS": (b"v 0 0 0\nsurf 0 1 0 1 1\n", "", "unsupported_format", "NURBS"),
     "Draco": (
         edited_glb(lambda d: d.update(extensionsRequired=["KHR_draco_mesh_compression"])),
-        "", "unsupported_format", "Draco",
+        "",
+        "unsupported_format",
+        "Draco",
     ),
     "GLB with a side file": (
-        edited_glb(lambda d: d["buffers"][0].update(uri="face.bin")), "", "unsupported_format", "another file",
+        edited_glb(lambda d: d["buffers"][0].update(uri="face.bin")),
+        "",
+        "unsupported_format",
+        "another file",
     ),
     "password": (with_password(SAMPLES["zip"]), "", "unsupported_format", "password"),
     "bzip2": (zipped({"a.obj": obj()}, zipfile.ZIP_BZIP2), "", "unsupported_format", "compression"),
@@ -88,18 +93,38 @@ CASES = {
     "endless line": (obj() + b"f" + b" 1" * 2**19 + b"\n", "", "damaged_file", "never ends"),
     "gzip checksum": (flipped(SAMPLES["gzip"], len(SAMPLES["gzip"]) - 6), "", "damaged_file", "gzip"),
     "zip checksum": (flipped(SAMPLES["zip"], 200), "", "damaged_file", "zip"),
-    "uncounted PLY faces": (SAMPLES["ply"].replace(b"face 128", b"face 100"), "", "damaged_file", "more than"),
-    "uncounted text faces": (SAMPLES["text ply"].replace(b"face 128", b"face 9"), "", "damaged_file", "more than"),
+    "uncounted PLY faces": (
+        SAMPLES["ply"].replace(b"face 128", b"face 100"),
+        "",
+        "damaged_file",
+        "more than",
+    ),
+    "uncounted text faces": (
+        SAMPLES["text ply"].replace(b"face 128", b"face 9"),
+        "",
+        "damaged_file",
+        "more than",
+    ),
     "uncounted OFF faces": (SAMPLES["off"] + b"\n3 0 1 2\n", "", "damaged_file", "more than"),
     "uncounted facets": (SAMPLES["stl"] + SAMPLES["stl"][84:], "", "damaged_file", "more than"),
     "GLB loop": (edited_glb(lambda d: d["nodes"][0].update(children=[0])), "", "damaged_file", "tree"),
     "PLY boast": (SAMPLES["ply"].replace(b"vertex 81", b"vertex 4000000000"), "", "truncated_file", "claims"),
     "OFF boast": (b"OFF\n4000000000 1 0\n0 0 0\n", "", "truncated_file", "claims"),
-    "STL boast": (bytes(80) + struct.pack("<I", 2**32 - 1) + SAMPLES["stl"][84:], "", "truncated_file", "claims"),
-    "GLB boast": (edited_glb(lambda d: d["accessors"][0].update(count=2**40)), "", "truncated_file", "claims"),
+    "STL boast": (
+        bytes(80) + struct.pack("<I", 2**32 - 1) + SAMPLES["stl"][84:],
+        "",
+        "truncated_file",
+        "claims",
+    ),
+    "GLB boast": (
+        edited_glb(lambda d: d["accessors"][0].update(count=2**40)),
+        "",
+        "truncated_file",
+        "claims",
+    ),
     "OBJ cut in its vertices": (b"mtllib a.mtl\n" + obj(faces=[]), "", "truncated_file", "before its faces"),
     "OBJ cut at a line end": (obj(faces=TRIANGLES[:64]), "", "truncated_file", "no face uses"),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -1,0 +1,178 @@
+import numpy as np
+import pytest
+from PIL import Image
+from scipy.stats import special_ortho_group
+
+from models.template import FARNELL_LANDMARKS
+
+RNG = np.random.default_rng(0)
+LABELS = [
+    (country, sex) for country in ("Wales", "$Finland$", "中国", "=Croatia") for sex in "FM" for _ in range(5)
+]
+SHAPES = RNG.normal(0, 30, (9, 3)) + RNG.normal(0, 2, (8, 9, 3)).repeat(5, 0) + RNG.normal(0, 1, (40, 9, 3))
+
+
+def long_table(shapes=SHAPES):
+    return "id,country,sex,landmark,x,y,z\n" + "".join(
+        f"s{n},{country},{sex},p{k},{x},{y},{z}\n"
+        for n, ((country, sex), shape) in enumerate(zip(LABELS, shapes, strict=True))
+        for k, (x, y, z) in enumerate(shape)
+    )
+
+
+def tps(shapes=SHAPES):
+    records = ("\n".join(" ".join(map(str, point)) for point in shape / 2) for shape in shapes)
+    return "".join(f"LM3=9\r\n{text}\r\nID={n:03d}\r\nSCALE=2,0\r\n" for n, text in enumerate(records))
+
+
+def label_table(order=range(40), id="X{:03d}"):
+    return "name,country,sex\r" + "".join(f"{id.format(n)},{','.join(LABELS[n])}\r" for n in order)
+
+
+@pytest.fixture
+def mpca(run, tmp_path, monkeypatch, request):
+    if "plots" not in request.node.name:
+        monkeypatch.setattr("models.pca.plots.write_plots", lambda analysis, folder: None)
+
+    def mpca(table, *options, labels=None, by="Country, sex", expect=0):
+        (tmp_path / "table").write_text(table, encoding="utf-8")
+        if labels:
+            (tmp_path / "labels").write_text(labels, encoding="utf-8")
+            options += ("--labels", tmp_path / "labels")
+        return run("mpca", tmp_path / "table", "--by", by, "--out", tmp_path, *options, expect=expect).output
+
+    return mpca
+
+
+def eigenvalues(folder):
+    return np.loadtxt(folder / "eigenvalues.csv", delimiter=",", skiprows=1)
+
+
+def test_the_papers_tables_and_plots(mpca, tmp_path, read_csv):
+    mpca(long_table())
+    assert (tmp_path / "eigenvalues.csv").read_text().startswith("mode,pca,between,within\n1,")
+    assert np.count_nonzero(eigenvalues(tmp_path)[:, 2]) == 7
+
+    centroids, scores = read_csv(tmp_path / "centroids.csv"), read_csv(tmp_path / "scores.csv")
+    assert [float(row["within_1"]) for row in centroids] == pytest.approx([0] * 8, abs=1e-8)
+    assert np.var([float(row["between_1"]) for row in centroids], ddof=1) == pytest.approx(
+        eigenvalues(tmp_path)[0, 2]
+    )
+    assert np.var([float(row["pca_1"]) for row in scores], ddof=1) == pytest.approx(
+        eigenvalues(tmp_path)[0, 1]
+    )
+
+    modes = [
+        row for row in read_csv(tmp_path / "modes.csv") if (row["level"], row["mode"]) == ("within", "1")
+    ]
+    low, _, high = np.array([[float(row[axis]) for axis in "xyz"] for row in modes]).reshape(3, -1)
+    assert np.linalg.norm(high - low) == pytest.approx(4 * eigenvalues(tmp_path)[0, 3] ** 0.5)
+
+    errors = [float(row["mean"]) for row in read_csv(tmp_path / "errors.csv") if row["model"] == "mpca"]
+    assert errors == sorted(errors, reverse=True)
+    assert errors[-1] < 1e-8
+    for name in ("eigenvalues", "mode_1", "scores", "errors"):
+        assert np.ptp(Image.open(tmp_path / f"{name}.png").convert("L")) > 200
+
+
+def test_pose_and_format_change_nothing(mpca, tmp_path):
+    mpca(long_table())
+    expected = eigenvalues(tmp_path)
+    for table, labels in (
+        (long_table(SHAPES @ special_ortho_group.rvs(3, 40, random_state=RNG) + 500), None),
+        (long_table().replace(",", ";").replace(".", ",").replace("s3;Wales;F;p2", "s3;WALES;f;p2"), None),
+        (tps(), label_table(RNG.permutation(40))),
+        (tps(), label_table(id="unrelated")),
+    ):
+        mpca(table, labels=labels)
+        np.testing.assert_allclose(eigenvalues(tmp_path), expected, atol=1e-8)
+
+
+def test_whatever_is_left_out_is_named(mpca, tmp_path, read_csv):
+    table = (
+        long_table()
+        .replace("s0,Wales", "s0,Spain")
+        .replace("s5,Wales", "s5,")
+        .replace("s9,Wales,M,p0", "s9,Wales,M,q")
+    )
+    output = mpca(table)
+    for words in (
+        "group Spain / F",
+        "s5 M: it has no country",
+        "s9 Wales M: it lacks p0",
+        "landmark q",
+        "37 specimens",
+    ):
+        assert words in output
+    assert len(read_csv(tmp_path / "left_out.csv")) == 4
+
+
+def test_bound_and_size_options(mpca, tmp_path, read_csv):
+    shapes = SHAPES.copy()
+    shapes[0] *= 2
+
+    def furthest_sd(*options):
+        mpca(long_table(shapes), *options)
+        return (
+            max(abs(float(row["pca_1"])) for row in read_csv(tmp_path / "scores.csv"))
+            / eigenvalues(tmp_path)[0, 1] ** 0.5
+        )
+
+    assert furthest_sd() < 3 < 6 < furthest_sd("--keep-size")
+    assert furthest_sd("--keep-size", "--bound") == pytest.approx(3)
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "cause"),
+    [
+        (long_table(), {"by": "ethnicity"}, "Choose from id, country, sex"),
+        (long_table(), {"by": "id"}, "two or more groups"),
+        (long_table().replace("s1,", "s0,"), {}, "repeats the landmark"),
+        (long_table().replace("landmark", "what"), {}, "lacks landmark"),
+        (long_table(SHAPES[[0] * 40]), {}, "must differ"),
+        (tps(), {}, "--labels"),
+        (tps().replace("LM3=9", "LM3=8", 1), {"labels": label_table()}, "Specimen 1"),
+        (tps().replace("SCALE=2,0", "", 1), {"labels": label_table()}, "SCALE"),
+        (tps(), {"labels": label_table(range(39), "unrelated")}, "cannot be paired"),
+        (tps(), {"labels": label_table([0, *range(40)])}, "two rows"),
+    ],
+    ids=range(10),
+)
+def test_unusable_input_names_the_cause(mpca, table, options, cause):
+    assert cause in mpca(table, **options, expect=2)
+
+
+def test_a_manifest_of_scans(run, tmp_path, read_csv):
+    run(
+        "simulate",
+        "--count",
+        6,
+        "--affected",
+        0.5,
+        "--condition",
+        "wide_set_eyes",
+        "--out",
+        tmp_path / "scans",
+    )
+    output = run(
+        "mpca", tmp_path / "scans/manifest.csv", "--by", "diagnosis", "--out", tmp_path / "out"
+    ).output
+    assert "6 specimens in 2 groups, with 21 landmarks in 3D" in output
+    mean = {row["landmark"]: row for row in read_csv(tmp_path / "out/modes.csv") if row["sd"] == "0"}
+    assert tuple(mean) == FARNELL_LANDMARKS
+    assert float(mean["ex_l"]["x"]) > 30
+    assert float(mean["prn"]["z"]) > 10
+
+
+def test_both_real_sets(run, shared_data, tmp_path, monkeypatch):
+    monkeypatch.setattr("models.pca.plots.write_plots", lambda analysis, folder: None)
+    monkeypatch.chdir(shared_data / "landmarks")
+    output = run(
+        "mpca", "london.tps", "--labels", "london-info.csv", "--by", "face_eth,face_sex", "--out", tmp_path
+    ).output
+    assert "fewer than 3 specimens (036)" in output
+    assert np.count_nonzero(eigenvalues(tmp_path)[:, 2]) == 7
+    assert (
+        "246 specimens in 41 groups"
+        in run("mpca", "raters-3d.csv", "--by", "person", "--out", tmp_path).output
+    )

@@ -1,0 +1,156 @@
+"""`train` and `evaluate` on faces that are already in correspondence, with short fits."""
+
+from collections import defaultdict
+from functools import partial
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+import trimesh
+from sklearn.metrics import roc_auc_score
+
+from models.bundle import load_bundle
+from models.flows.fitting import Stopping
+from models.starter.conditions import plant
+from models.starter.population import load_population
+from models.training import cells, evaluation, fit, site_bundle
+from models.training.cohort import SIMULATED_MARK
+
+CONTROLS, CASES, SHORT = 156, 15, Stopping(max_steps=5)
+
+
+def as_it_stands(scan, units, landmarks):
+    face_mm = torch.from_numpy(scan.vertices).float()
+    # The cohort marks its one smiling face by moving it far away.
+    expression = defaultdict(float, smile=float(face_mm.mean() > 500))
+    return SimpleNamespace(
+        face_mm=face_mm, assessed=torch.ones(len(face_mm), dtype=torch.bool), expression=expression
+    )
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch):
+    monkeypatch.setattr(
+        "models.training.cohort.registrar_of", lambda _: SimpleNamespace(register=as_it_stands)
+    )
+    monkeypatch.setattr("models.training.parallel.default_jobs", lambda items: 1)
+    monkeypatch.setattr(site_bundle, "fit_bundle", partial(fit.fit_bundle, stopping=SHORT))
+    monkeypatch.setattr(evaluation, "cross_validate", partial(evaluation.cross_validate, stopping=SHORT))
+
+
+@pytest.fixture(scope="module")
+def manifest(tmp_path_factory):
+    folder, population = tmp_path_factory.mktemp("cohort"), load_population()
+    ages = [*np.linspace(6, 16, CONTROLS).round(2), *np.linspace(7, 15, CASES).round(2), 10, 10, 60, 10]
+    sexes = [("female", "male")[n % 2] for n in range(len(ages))]
+    faces = population.draw(torch.tensor(ages).float(), sexes, torch.Generator().manual_seed(0))
+    diagnoses = [""] * CONTROLS + ["<i>chin</i>"] * 10 + ["nose"] * 5 + [""] * 4
+    for n in range(CONTROLS, CONTROLS + CASES):
+        faces[n] = plant(
+            population.template, faces[n][None], "chin" if "chin" in diagnoses[n] else "nose", -12.0
+        )[0]
+    faces[-4] += 1000
+    faces[-3] *= 1.5
+    lines = ["id,scan,age,sex,group,diagnosis"]
+    for n, (face, age, sex, diagnosis) in enumerate(zip(faces, ages, sexes, diagnoses, strict=True)):
+        trimesh.Trimesh(face, population.template.triangles, process=False).export(folder / f"{n}.ply")
+        lines.append(f"patient-{n},{n}.ply,{age},{sex},{'north' if n % 3 else 'south'},{diagnosis}")
+    (folder / f"{n}.ply").write_bytes(b"")
+    (folder / "manifest.csv").write_text("\n".join(lines))
+    return folder / "manifest.csv"
+
+
+def first_rows(manifest, count):
+    path = manifest.with_name(f"first-{count}.csv")
+    path.write_text("\n".join(manifest.read_text().splitlines()[: count + 1]))
+    return path
+
+
+def test_train_then_evaluate_the_bundle(run, manifest, tmp_path, read_csv):
+    out = tmp_path / "site.safetensors"
+    output = run("train", manifest, "--out", out, "--ancestry", "mixed").output
+    assert [row["code"] for row in read_csv(tmp_path / "site.left-out.csv")] == [
+        *["has_diagnosis"] * CASES, "strong_expression", "unexpected_size", "age_not_covered", "empty_file",
+    ]  # fmt: skip
+    assert f"patient-{CONTROLS + CASES}: strong_expression" in output
+    model = load_bundle(out.read_bytes()).manifest
+    assert (model.reference, model.card.people, model.card.ancestry) == ("cohort", CONTROLS, "mixed")
+    assert 6 <= model.min_age < model.max_age <= 16
+    assert b"patient-" not in out.read_bytes()
+
+    first = out.read_bytes()
+    run("train", manifest, "--out", out, "--ancestry", "mixed")
+    assert out.read_bytes() == first
+
+    run("evaluate", manifest, "--out", tmp_path / "report", "--model", out)
+    assert model.id in (tmp_path / "report/report.html").read_text()
+    assert "invalid_age" in {row["code"] for row in read_csv(tmp_path / "report/left_out.csv")}
+    assert float(read_csv(tmp_path / "report/subgroups.csv")[0]["auc"]) > 70
+
+
+def test_simulated_scans_give_a_simulated_reference(run, manifest, tmp_path):
+    for n in range(CONTROLS):
+        data = manifest.with_name(f"{n}.ply").read_bytes()
+        (tmp_path / f"{n}.ply").write_bytes(data.replace(b"comment", b"comment " + SIMULATED_MARK, 1))
+    (tmp_path / "m.csv").write_text(first_rows(manifest, CONTROLS).read_text())
+    run("train", tmp_path / "m.csv", "--out", tmp_path / "model")
+    assert load_bundle((tmp_path / "model").read_bytes()).manifest.reference == "simulated"
+
+
+@pytest.mark.parametrize(("command", "words"), [("train", "Add 110 more"), ("evaluate", "Add 60 more")])
+def test_a_small_cohort_is_refused_before_registering(run, manifest, tmp_path, command, words):
+    assert words in run(command, first_rows(manifest, 40), "--out", tmp_path / "out", expect=2).stderr
+    assert not (tmp_path / "facescreen-cache").exists()
+
+
+def test_evaluate_over_splits(run, manifest, tmp_path, read_csv, monkeypatch):
+    # Every model at the paper's smallest size, and a second manifold dimension.
+    monkeypatch.setattr(cells, "VERTICES", (100,))
+    monkeypatch.setattr(cells, "DIMENSIONS", (1, 100))
+    out, manifest = tmp_path / "report", first_rows(manifest, CONTROLS + CASES)
+    run("evaluate", manifest, "--out", out, "--full")
+    tables = [read_csv(out / f"table{name}.csv") for name in ("2_supervised", "3_density", "4_manifold")]
+    assert [len(table) for table in tables] == [6, 3, 4]
+    assert all(
+        row["splits"] == "5" and 0 <= float(row["auc_mean"]) <= 100 for table in tables for row in table
+    )
+
+    people, groups = (
+        read_csv(out / "scores.csv"),
+        {row["name"]: row for row in read_csv(out / "subgroups.csv")},
+    )
+    assert len(people) == CONTROLS + CASES
+    area = roc_auc_score(
+        [bool(row["diagnosis"]) for row in people], [float(row["headline"]) for row in people]
+    )
+    assert float(groups["Everyone"]["auc"]) == pytest.approx(100 * area, abs=0.1)
+    assert area > 0.7
+    for name, rate, hits in (
+        ("nose", "sensitivity", [p["flagged"] == "true" for p in people if p["diagnosis"] == "nose"]),
+        (
+            "south",
+            "specificity",
+            [p["flagged"] == "false" for p in people if p["group"] == "south" and not p["diagnosis"]],
+        ),
+    ):
+        assert float(groups[name][rate]) == pytest.approx(100 * np.mean(hits), abs=0.01)
+    assert {row["by"] for row in groups.values()} == {"all", "age", "sex", "group", "diagnosis"}
+
+    page = (out / "report.html").read_text()
+    assert "&lt;i&gt;chin" in page
+    assert "<i>" not in page
+    assert "patient-" not in page
+
+    monkeypatch.setattr(evaluation, "fit_scorer", None)
+    monkeypatch.setattr(evaluation, "scores_of", None)
+    run("evaluate", manifest, "--out", out, "--full")
+    assert (out / "report.html").read_text() == page
+
+
+def test_controls_alone_give_specificity(run, manifest, tmp_path, read_csv):
+    run("evaluate", first_rows(manifest, 20), "--out", tmp_path / "out", "--model", "starter")
+    everyone = read_csv(tmp_path / "out/subgroups.csv")[0]
+    assert (everyone["controls"], everyone["sensitivity"], everyone["auc"]) == ("20", "", "")
+    assert float(everyone["specificity"]) >= 75
+    assert "needs both cases and controls" in (tmp_path / "out/report.html").read_text()
