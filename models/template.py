@@ -44,6 +44,6 @@ class Template:
             sums = sums.index_add(-2, corner, areas)
         return torch.nn.functional.normalize(sums, dim=-1)
 
-    def region(self, name: str) -> Tensor:
-        """Return the (V,) mask of one of REGIONS."""
-        return self.regions == REGIONS.index(name)
+    def region(self, *names: str) -> Tensor:
+        """Return the (V,) mask of one or more of REGIONS."""
+        return torch.stack([self.regions == REGIONS.index(name) for name in names]).any(0)

@@ -1,5 +1,7 @@
 """Landmarks that come with a scan: checked, then used to start and anchor the fit."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from torch import Tensor
 
@@ -14,7 +16,17 @@ from models.template import LANDMARKS, Template
 MIN_LANDMARKS = 3
 OFF_SURFACE_MM = 5.0  # Allows a point in the middle of a small hole, such as an open eye.
 MISMATCH_MM = 10.0  # Several times what raters differ by.
+TOLERANCE_MM = 1.0
 SAMPLE_MM = 1.5
+
+
+def blend_of(names: Sequence[str], template: Template, prior: Prior) -> Tensor:
+    """Return the (L, N) weights that give landmarks from the lattice's vertices."""
+    chosen = [LANDMARKS.index(name) for name in names]
+    vertices, weights = template.landmark_vertices[chosen], template.landmark_weights[chosen]
+    shares = (weights[..., None] * prior.cell_weights[vertices]).flatten(1)
+    blend = shares.new_zeros(len(names), len(prior.lattice))
+    return blend.scatter_add_(1, prior.cell_corners[vertices].flatten(1), shares)
 
 
 def anchors_from(landmarks: dict[str, Floats], surface: Surface, template: Template, prior: Prior) -> Anchors:
@@ -25,12 +37,10 @@ def anchors_from(landmarks: dict[str, Floats], surface: Surface, template: Templ
             f"At least {MIN_LANDMARKS} of these landmarks are needed, and {len(names)} were sent: "
             f"{', '.join(LANDMARKS)}.",
         )
-    chosen = [LANDMARKS.index(name) for name in names]
-    vertices, weights = template.landmark_vertices[chosen], template.landmark_weights[chosen]
-    shares = (weights[..., None] * prior.cell_weights[vertices]).flatten(1)
-    blend = shares.new_zeros(len(names), len(prior.lattice))
-    blend.scatter_add_(1, prior.cell_corners[vertices].flatten(1), shares)
-    anchors = Anchors(tuple(names), blend, surface.from_scan(np.array([landmarks[name] for name in names])))
+    blend = blend_of(names, template, prior)
+    anchors = Anchors(
+        tuple(names), blend, surface.from_scan(np.array([landmarks[name] for name in names])), TOLERANCE_MM
+    )
     _require_on_surface(anchors, surface, blend @ prior.mean_mm)
     return anchors
 

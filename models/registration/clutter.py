@@ -26,7 +26,7 @@ class Inspector:
         vertices = template.vertices_mm
         creases = dot(vertices - graph.blur(vertices), graph.normals(vertices)).abs()
         self._allowance_mm = CREASE_FACTOR * graph.blur(creases.square(), 6).sqrt()
-        self._core = template.region("nose") | template.region("midface") | template.region("mouth")
+        self._core = template.region("nose", "midface", "mouth")
         self._skin = self._allowance_mm < self._allowance_mm.median()
 
     def roughness(self, found: Gaps) -> Tensor:

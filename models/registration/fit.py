@@ -20,9 +20,8 @@ from models.registration.prior import EXPRESSIONS, Prior
 from models.registration.surface import Cloud, dot, rows, unit
 
 # How much of each of EXPRESSIONS a face at rest may show, as a standard deviation.
-EXPRESSION_SDS = (0.15, 0.08, 0.05, 0.05, 0.05, 0.15)
+EXPRESSION_SDS = (0.15, 0.12, 0.08, 0.08, 0.08, 0.15)
 FIRST_MODE = len(EXPRESSIONS)
-ANCHOR_MM = 1.0
 
 
 @dataclass(frozen=True)
@@ -38,9 +37,9 @@ class Stage:
 COARSE = (
     Stage(30, 14.0, 3.0, 10.0, 4.0, 2),
     Stage(60, 6.0, 1.5, 6.0, 2.0, 3),
-    Stage(120, 3.5, 0.8, 4.0, 1.2, 3),
+    Stage(120, 4.0, 1.0, 4.0, 1.2, 3),
 )
-FINE = (Stage(240, 2.2, 0.5, 3.0, 0.7, 4), Stage(240, 2.2, 0.5, 3.0, 0.7, 5))
+FINE = (Stage(240, 3.5, 0.9, 4.0, 0.7, 4), Stage(240, 3.5, 0.9, 4.0, 0.7, 5))
 
 
 @dataclass(frozen=True)
@@ -52,11 +51,12 @@ class Fit:
 
 @dataclass(frozen=True)
 class Anchors:
-    """Landmarks that came with the scan."""
+    """Points of the template whose place on the scan is known."""
 
     names: tuple[str, ...]
     blend: Tensor  # (A, N), each as a blend of lattice vertices
     targets: Tensor  # (A, 3), on the surface
+    tolerance_mm: float
 
 
 class Fitter:
@@ -141,4 +141,6 @@ class Fitter:
         axes = torch.eye(3, device=points.device).repeat(len(spots), 1)
         modes = (anchors.blend @ self._by_axis[..., : len(fit.coefficients)]).transpose(0, 1).flatten(0, 1)
         jacobian = torch.cat([motion_along(spots.repeat_interleave(3, 0), axes), modes], 1)
-        return jacobian / ANCHOR_MM, (fit.placement.undo(anchors.targets) - spots).flatten() / ANCHOR_MM
+        return jacobian / anchors.tolerance_mm, (
+            fit.placement.undo(anchors.targets) - spots
+        ).flatten() / anchors.tolerance_mm

@@ -3,7 +3,8 @@
 A flexible template can be wrapped round almost any surface, and a severely affected face may lie
 further from the mean than a smooth blob does. What only a face has is the pattern of hollows and
 ridges: eye sockets, a nose between them, lips below. Likeness is the correlation of that pattern,
-under the fitted template, with the mean face's. It ignores proportions and depth.
+under the fitted template, with the mean face's, reduced where the pattern is fainter than a face's.
+It ignores proportions.
 """
 
 from dataclasses import dataclass
@@ -14,25 +15,27 @@ from torch import Tensor
 from models.registration import gaps
 from models.registration.fit import Fit, Fitter
 from models.registration.prior import Prior
-from models.registration.surface import Cloud, dot, unit
+from models.registration.surface import Cloud, dot
 from models.template import Template
 
 FINE_PASSES, BROAD_PASSES = 1, 6
 RIDGE_MM = 0.8  # Deeper relief than this counts little more, so that the nose does not outweigh the rest.
 FAR_MM = 6.0
-SURE, FACE = 0.82, 0.66
-PARTS = (("nose", "midface"), ("eye_r", "eye_l"), ("mouth",))
+FEATURES = ("nose", "midface", "eye_r", "eye_l", "mouth")
+# Unaffected faces reach about 0.9, severely affected ones 0.6 to 0.8, and other surfaces under 0.5.
+SURE, FACE = 0.78, 0.55
+MIN_SEEN = 0.35  # A smaller patch than this can match by chance.
 
 
 @dataclass(frozen=True)
 class Likeness:
-    overall: float
-    parts: tuple[float, ...]
-    seen: float
+    value: float
+    seen: float  # The part of the features that has surface under it.
 
     @property
     def merit(self) -> float:
-        return self.overall * self.seen**0.5
+        """Ranks fits: of two that match alike, the one that explains more is better."""
+        return float(self.value * self.seen**0.5)
 
     @property
     def is_sure(self) -> bool:
@@ -40,15 +43,13 @@ class Likeness:
 
     @property
     def is_face(self) -> bool:
-        return self.overall >= FACE
+        return self.merit >= FACE and self.seen >= MIN_SEEN
 
 
 class Judge:
     def __init__(self, template: Template, prior: Prior, fitter: Fitter) -> None:
         self._fitter, self._graph = fitter, fitter.graph
-        parts = torch.stack([torch.stack([template.region(name) for name in part]).any(0) for part in PARTS])
-        parts = self._graph.grow(parts[:, prior.lattice].T.contiguous()).T
-        self._zones = torch.cat([parts.any(0, keepdim=True), parts]).float()
+        self._features = self._graph.grow(template.region(*FEATURES)[prior.lattice]).float()
         self._pattern = self._relief(prior.mean_mm)
 
     def _relief(self, points: Tensor) -> Tensor:
@@ -60,13 +61,12 @@ class Judge:
         points = self._fitter.shape(fit.coefficients)
         normals = self._graph.normals(points)
         found = gaps.measure(cloud, fit.placement, points, normals, fit.relief_mm)
-        seen = ((found.miss < 1) & (found.height_mm.abs() < FAR_MM)).float()
-        relief = self._relief(points + (seen * found.height_mm)[:, None] * normals)
-        weights = self._zones * self._graph.blur(seen, 2) ** 4
-        weights = weights / (weights.sum(1, keepdim=True) + 1e-9)
-        a, b = (values - (weights @ values)[:, None] for values in (relief, self._pattern))
-        correlations = (weights * a * b).sum(1) / (
-            (weights * a * a).sum(1) * (weights * b * b).sum(1) + 1e-9
-        ).sqrt()
-        overall, *parts = correlations.tolist()
-        return Likeness(overall, tuple(parts), float(self._zones[0] @ seen / self._zones[0].sum()))
+        seen = (found.miss < 1) & (found.height_mm.abs() < FAR_MM)
+        relief = self._relief(points + torch.where(seen, found.height_mm, 0)[:, None] * normals)
+        # Beside a gap the relief is partly the template's own, which would match itself.
+        weights = self._features * self._graph.blur(seen.float(), 2) ** 4
+        weights = weights / (weights.sum() + 1e-9)
+        theirs, ours = (values - weights @ values for values in (relief, self._pattern))
+        shared, their_power, our_power = (weights @ each for each in (theirs * ours, theirs**2, ours**2))
+        value = shared / (our_power * their_power.maximum(our_power) + 1e-9).sqrt()
+        return Likeness(float(value), float(self._features @ seen.float() / self._features.sum()))

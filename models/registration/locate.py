@@ -32,6 +32,10 @@ class Candidate:
     likeness: Likeness
 
 
+def best_of(candidates: list[Candidate]) -> Candidate:
+    return max(candidates, key=lambda candidate: candidate.likeness.merit)
+
+
 class Locator:
     def __init__(self, prior: Prior, fitter: Fitter, judge: Judge) -> None:
         self._finder, self._fitter, self._judge = Finder(prior, fitter), fitter, judge
@@ -50,7 +54,9 @@ class Locator:
                 if candidate.likeness.is_sure:
                     return candidate
                 found.append(candidate)
-        return max(found, key=lambda candidate: candidate.likeness.merit)
+            if effort is THOROUGH and best_of(found).likeness.is_face:
+                break
+        return best_of(found)
 
     def from_landmarks(self, surface: Surface, anchors: Anchors) -> Candidate:
         nothing: Tensor = self._everywhere[:0]

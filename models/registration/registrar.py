@@ -13,7 +13,8 @@ from models.registration.clutter import Inspector
 from models.registration.detail import Detailer, Draft
 from models.registration.fit import FINE, Anchors, Fit, Fitter
 from models.registration.likeness import Judge
-from models.registration.locate import Candidate, Locator
+from models.registration.locate import Candidate, Locator, best_of
+from models.registration.openings import EyeOpenings
 from models.registration.prior import EXPRESSIONS, Prior
 from models.registration.surface import Surface
 from models.registration.units import units_from_width
@@ -67,6 +68,7 @@ class Registrar:
         self._locator = Locator(prior, self._fitter, self._judge)
         self._detailer = Detailer(template, prior, self._fitter)
         self._inspector = Inspector(template, self._detailer.graph)
+        self._openings = EyeOpenings(template, prior, self._detailer.graph)
 
     @torch.no_grad()
     def register(
@@ -81,7 +83,7 @@ class Registrar:
         try:
             if not found.likeness.is_face:
                 raise Refused(NO_FACE.code, NO_FACE.message)
-            return self._finish(surface, *self._refine(surface, found.fit, anchors), units)
+            return self._finish(surface, *self._refine(surface, found, anchors), units)
         except Refused as refused:
             best = found.fit.placement.apply(self._detailer.points(found.fit))
             raise RefusedFit(refused.refusal.code, refused.refusal.message, surface.to_scan(best)) from None
@@ -92,20 +94,25 @@ class Registrar:
         found = self._locator.from_landmarks(surface, anchors)
         if not found.likeness.is_sure:
             # Misnamed landmarks would force a bad fit, so see whether the surface alone gives a better one.
-            found = max(found, self._locator.search(surface, units), key=lambda each: each.likeness.merit)
+            found = best_of([found, self._locator.search(surface, units)])
         if found.likeness.is_face:
             require_agreement(anchors, found.fit.placement, self._fitter.shape(found.fit.coefficients))
         return found
 
-    def _refine(self, surface: Surface, fit: Fit, anchors: Anchors | None) -> tuple[Fit, Draft, Tensor]:
+    def _refine(
+        self, surface: Surface, found: Candidate, anchors: Anchors | None
+    ) -> tuple[Fit, Draft, Tensor]:
         """Fit in full, leaving out whatever covers the skin. Also return the mask of assessed vertices."""
-        mm = float(fit.placement.scale)
+        fit, mm = found.fit, float(found.fit.placement.scale)
         cloud = surface.sample(SAMPLE_MM * mm, fit.placement.translation, FACE_RADIUS_MM * mm)
+        given = anchors
         clutter = torch.zeros_like(self._template.mirror, dtype=torch.bool)
-        for stage in FINE:
+        # An unusual face starts further from its fit, and needs longer.
+        for stage in FINE if found.likeness.is_sure else FINE * 2:
             fit = self._fitter.run(cloud, fit, (stage,), (~clutter[self._prior.lattice]).float(), anchors)
             draft = self._detailer.draft(cloud, fit)
             clutter = self._inspector.clutter(draft.gaps)
+            anchors = given or self._openings.anchors(draft, fit.placement) or anchors
         return fit, draft, ~clutter & (draft.gaps.miss < 1)
 
     def _finish(

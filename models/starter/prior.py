@@ -21,7 +21,16 @@ VARIATION_GAIN = 1.2
 GROWTH_GAIN = 1.3
 # Gaussian-process deformations (Luethi et al. 2018), which know nothing of what is typical:
 # correlation length, and standard deviation on plain skin and on the features, all in millimetres.
-FREEDOMS = ((45.0, 2.0, 2.0), (20.0, 0.9, 1.5), (9.0, 0.0, 0.7))
+FREEDOMS = ((45.0, 0.9, 0.9), (20.0, 0.3, 0.9), (9.0, 0.0, 0.5))
+# Syndromes move whole features. Each may shift, alike on both sides, by this much along x, y and z.
+SHIFTS_MM = {
+    ("eye_r", "eye_l"): (2.5, 1.5, 2.0),
+    ("nose",): (0.0, 2.0, 2.0),
+    ("nose", "midface"): (0.0, 0.0, 2.5),
+    ("mouth",): (0.0, 1.5, 1.5),
+    ("chin",): (0.0, 1.0, 2.5),
+}
+EYEBALL_MM, PROPTOSIS_MM = (17.0, 11.0), 3.0  # The eyes may also bulge within their sockets.
 SYMMETRY = 0.75  # The correlation of those deformations between left and right.
 
 
@@ -36,6 +45,7 @@ def build_prior(population: Population) -> Prior:
     factors = torch.cat(
         [
             VARIATION_GAIN * torch.cat([variation, template.mirrored(variation)]) / 2**0.5,
+            _shifts(template),
             GROWTH_GAIN * (means - mean) / len(means) ** 0.5,
         ]
     )[:, lattice].flatten(1)
@@ -50,6 +60,18 @@ def build_prior(population: Population) -> Prior:
         expressions=torch.stack([population.expressions_mm[name] for name in EXPRESSIONS]),
         probes=_probes(template, lattice),
     )
+
+
+def _shifts(template: Template) -> Tensor:
+    graph, fields = Graph.of(template.triangles), []
+    for regions, sds in SHIFTS_MM.items():
+        part = graph.blur(graph.grow(template.region(*regions), 2).float(), 15)
+        outward = torch.nn.functional.pad((template.vertices_mm[:, :1] / 12).clamp(-1, 1), (0, 2), value=1)
+        fields.append(torch.tensor(sds).diag()[:, None] * outward * part[:, None])
+    lids = template.landmarks(template.vertices_mm)[[LANDMARKS.index("ps_l"), LANDMARKS.index("pi_l")]]
+    reach = (template.vertices_mm - lids.mean(0))[:, :2] / torch.tensor(EYEBALL_MM)
+    left = (-reach.square().sum(1)).clamp(min=-30).exp()[:, None] * torch.tensor([0, 0, PROPTOSIS_MM])
+    return torch.cat([*fields, (left + template.mirrored(left))[None]])
 
 
 def _featureness(template: Template) -> Tensor:
