@@ -7,6 +7,7 @@ from torch import Tensor
 
 from models.bundle import Bundle
 from models.explanation import meshes, viewer
+from models.explanation.local import local_search
 from models.explanation.maps import Maps, make_maps
 from models.explanation.measurements import face_size
 from models.explanation.norms import SIZE, Norms, compare
@@ -18,6 +19,7 @@ from models.explanation.thinning import crop, thin
 from models.registration.registrar import Registration
 from models.result import Advice, Finding, Measurement, ModelRef, Region
 from models.scan import Scan
+from models.scoring.reading import compare as compare_faces
 from models.scoring.scorer import Assessment
 from models.subject import Subject
 
@@ -47,18 +49,32 @@ def explain(
         registration.assessed,
     )
     maps = make_maps(template, face, assessed, assessment, norms.surface_sd)
-    shapes = bundle.prior.expressions_mm
-    relaxed = face - sum(weight * shapes[name] for name, weight in registration.expression.items())
-    measurements, at_rest = (compare(norms, template, each, assessed, subject) for each in (face, relaxed))
-    # A smile widens the mouth and thins the lips, so a term must also hold with the expression taken out.
-    lasting = {finding.id for finding in suggest(at_rest)}
+    scorer = bundle.scorer
+    expected = scorer.expected_face(subject.age_years, assessment.sex)
+    reading = compare_faces(template, scorer.panel.probes, expected, face, assessed).read(face)
+    changes = local_search(template, scorer)(scorer.variation.discount(reading)(reading.evidence))
+    measurements = compare(norms, template, face, assessed, subject)
     return Explanation(
-        regions=rank_regions(maps, template.regions.cpu().numpy()),
+        regions=rank_regions(maps, changes, assessment.scorers["signature"].score, template),
         measurements=measurements,
-        findings=[finding for finding in suggest(measurements) if finding.id in lasting],
+        findings=_lasting(suggest(measurements), bundle, registration, subject),
         advice=size_advice(norms, face, subject),
         files=_files(scan, registration, maps, bundle.manifest.ref),
     )
+
+
+def _lasting(
+    findings: list[Finding], bundle: Bundle, registration: Registration, subject: Subject
+) -> list[Finding]:
+    """Keep the terms that still hold with the expression taken out: a smile widens the mouth."""
+    if not findings:
+        return []
+    shapes = bundle.prior.expressions_mm
+    relaxed = registration.face_mm - sum(
+        weight * shapes[name] for name, weight in registration.expression.items()
+    )
+    at_rest = suggest(compare(bundle.norms, bundle.template, relaxed, registration.assessed, subject))
+    return [finding for finding in findings if finding.id in {each.id for each in at_rest}]
 
 
 def size_advice(norms: Norms, face_mm: Tensor, subject: Subject) -> list[Advice]:

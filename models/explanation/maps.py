@@ -15,9 +15,9 @@ from models.pose import fit_rigid
 from models.scoring.scorer import Assessment
 from models.template import Template
 
-# The score reads a sample of the vertices. Spreading its gradient this far hides the sampling, and
+# The score's gradient is sampled, and rings round each change. Spreading it this far calms both, and
 # still tells a lip from a chin.
-SMOOTHING_MM = 7.0
+SMOOTHING_MM = 15.0
 # A face at or below the controls' median needs no step. It gets this faint one, to show the direction.
 LEAST_STEP_MM = 0.3
 
@@ -86,16 +86,16 @@ def make_maps(
         assessed=seen,
         paired=both,
         step_mm=step,
-        evidence=_dot(smooth, face - expected).clip(min=0) * seen,
-        gradient_mm=_dot(step, normals) * seen,
-        z=_dot(face - expected, normals) / sd_mm * seen,
-        asymmetry_mm=_dot(face - mirror, normals) * both,
+        evidence=dot(smooth, face - expected).clip(min=0) * seen,
+        gradient_mm=dot(step, normals) * seen,
+        z=dot(face - expected, normals) / sd_mm * seen,
+        asymmetry_mm=dot(face - mirror, normals) * both,
     )
 
 
 def _step(direction: Array, assessment: Assessment) -> Array:
     """Return the move along `direction` that, reversed, brings the score to the controls' median."""
-    longest = float(np.sqrt(_dot(direction, direction).max()))
+    longest = float(np.sqrt(dot(direction, direction).max()))
     if longest == 0:
         return direction
     unit = direction / longest
@@ -104,6 +104,6 @@ def _step(direction: Array, assessment: Assessment) -> Array:
     )
 
 
-def _dot(a: Array, b: Array) -> Array:
+def dot(a: Array, b: Array) -> Array:
     products: Array = np.einsum("vi,vi->v", a, b)
     return products

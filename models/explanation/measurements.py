@@ -7,7 +7,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from models.template import LANDMARKS, Template
+from models.template import FARNELL_LANDMARKS, LANDMARKS, Template
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,10 @@ class Definition:
 def _length(a: Tensor, b: Tensor) -> Tensor:
     length: Tensor = (a - b).norm(dim=-1)
     return length
+
+
+def _spread(*points: Tensor) -> Tensor:
+    return face_size(torch.stack(points, -2))
 
 
 def _eye_centres_apart(en_r: Tensor, ex_r: Tensor, en_l: Tensor, ex_l: Tensor) -> Tensor:
@@ -69,6 +73,7 @@ def _angle(id: str, name: str, formula: Callable[..., Tensor]) -> Definition:
 
 
 DEFINITIONS = (
+    Definition("overall_size", "Overall size", "mm", FARNELL_LANDMARKS, _spread),
     _distance("n-gn", "Face height"),
     _distance("n-sto", "Upper face height"),
     _distance("sn-gn", "Lower face height"),

@@ -2,23 +2,18 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
-import trimesh
-from trimesh.exchange.gltf import export_glb
 
+from models.explanation.glb import Part, write_glb
 from models.explanation.maps import Maps
 from models.explanation.render import CLAY, Array
 from models.explanation.scales import ASYMMETRY, GRADIENT, PALETTE, Z_SCORE, Scale
 from models.result import ModelRef
 
 SPACING_MM = 180.0
-# Positions rounded to a binary fraction end in zero bits, and so compress well when stored.
-GRID_PER_MM = 64
-# glTF's vertex colours are linear, not sRGB (IEC 61966-2-1).
-_SRGB = np.arange(256) / 255
-_LINEAR = np.rint(255 * np.where(_SRGB < 0.04045, _SRGB / 12.92, ((_SRGB + 0.055) / 1.055) ** 2.4))
+# Values rounded to a binary fraction end in zero bits, and so compress well when stored.
+GRID_PER_UNIT = 1024
 _PLY_TYPES = {"<f4": "float", "<f8": "double", "|u1": "uchar"}
 
 
@@ -55,7 +50,10 @@ def heatmap_ply(maps: Maps, in_scan: Array, model: ModelRef) -> bytes:
     values = {"gradient": maps.gradient_mm, "z_score": maps.z, "asymmetry": maps.asymmetry_mm}
     properties = {
         **dict(zip(("red", "green", "blue"), colours.T, strict=True)),
-        **{name: _rounded(each, 1024).astype(np.float32) for name, each in values.items()},
+        **{
+            name: (np.rint(each * GRID_PER_UNIT) / GRID_PER_UNIT).astype(np.float32)
+            for name, each in values.items()
+        },
         "assessed": maps.assessed.astype(np.uint8),
     }
     # Quoting keeps any id on one line of ASCII.
@@ -65,15 +63,15 @@ def heatmap_ply(maps: Maps, in_scan: Array, model: ModelRef) -> bytes:
 
 def heatmap_glb(maps: Maps, model: ModelRef) -> bytes:
     """Return the heatmap upright, facing +z and in metres, as glTF asks."""
-    mesh = _mesh(maps.face_mm / 1000, maps.triangles, GRADIENT.paint(maps.gradient_mm, maps.assessed))
-    mesh.vertex_normals = _rounded(maps.normals, 4096)
-    return _glb(trimesh.Scene({"heatmap": mesh}), model, {"heatmap": _legend(GRADIENT)})
+    part = Part(maps.face_mm, GRADIENT.paint(maps.gradient_mm, maps.assessed), maps.normals)
+    extras = {"model": model.model_dump(), "legends": {"heatmap": _legend(GRADIENT)}}
+    return write_glb({"heatmap": part}, maps.triangles, extras)
 
 
 def explanation_glb(maps: Maps, model: ModelRef) -> bytes:
     """Return six named meshes, upright: the three maps above, and the morphs and expected face below."""
     clay = np.where(maps.assessed[:, None], np.array(CLAY, np.uint8), PALETTE[-1])
-    parts = {
+    shown = {
         "heatmap": (maps.face_mm, GRADIENT.paint(maps.gradient_mm, maps.assessed)),
         "z_score": (maps.face_mm, Z_SCORE.paint(maps.z, maps.assessed)),
         "asymmetry": (maps.face_mm, ASYMMETRY.paint(maps.asymmetry_mm, maps.paired)),
@@ -81,28 +79,10 @@ def explanation_glb(maps: Maps, model: ModelRef) -> bytes:
         "caricature": (maps.face_mm + maps.step_mm, clay),
         "expected": (maps.expected_mm, clay),
     }
-    scene = trimesh.Scene()
-    for index, (name, (vertices, colours)) in enumerate(parts.items()):
-        place = np.diag([0.001, 0.001, 0.001, 1])
-        place[:2, 3] = np.array([index % 3 - 1, 1.3 * (0.5 - index // 3)]) * SPACING_MM / 1000
-        mesh = _mesh(_rounded(vertices, GRID_PER_MM), maps.triangles, colours)
-        scene.add_geometry(mesh, node_name=name, geom_name=name, transform=place)
+    places = [(column * SPACING_MM, row * SPACING_MM, 0.0) for row in (0.6, -0.6) for column in (-1, 0, 1)]
+    parts = {name: Part(*shown[name], place_mm=place) for name, place in zip(shown, places, strict=True)}
     legends = {"heatmap": _legend(GRADIENT), "z_score": _legend(Z_SCORE), "asymmetry": _legend(ASYMMETRY)}
-    return _glb(scene, model, legends)
-
-
-def _mesh(vertices: Array, triangles: Array, colours: Array) -> trimesh.Trimesh:
-    rgba = np.full((len(colours), 4), 255, np.uint8)
-    rgba[:, :3] = _LINEAR[colours]
-    return trimesh.Trimesh(vertices, triangles, vertex_colors=rgba, process=False)
-
-
-def _glb(scene: trimesh.Scene, model: ModelRef, legends: Mapping[str, str]) -> bytes:
-    def describe(tree: dict[str, Any]) -> None:
-        tree["asset"]["extras"] = {"model": model.model_dump(), "legends": legends}
-
-    data: bytes = export_glb(scene, tree_postprocessor=describe, unitize_normals=False)
-    return data
+    return write_glb(parts, maps.triangles, {"model": model.model_dump(), "legends": legends})
 
 
 def _legend(scale: Scale) -> str:
@@ -110,8 +90,3 @@ def _legend(scale: Scale) -> str:
         f"{scale.title}: blue -{scale.limit:g} {scale.unit} ({scale.low}), white 0, "
         f"red +{scale.limit:g} {scale.unit} ({scale.high}), grey not assessed"
     )
-
-
-def _rounded(values: Array, per_unit: int) -> Array:
-    rounded: Array = np.rint(values * per_unit) / per_unit
-    return rounded

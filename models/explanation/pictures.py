@@ -21,7 +21,6 @@ FIT_COLOUR = (67, 147, 195)
 def heatmap_pictures(maps: Maps, model: ModelRef) -> dict[str, bytes]:
     """Return the heatmap from the front and from its more unusual side, each with its legend and model."""
     colours = GRADIENT.paint(maps.gradient_mm, maps.assessed)
-    surface = Surface(maps.face_mm, maps.triangles, colours, maps.normals)
     left = bool(np.abs(maps.gradient_mm) @ np.sign(maps.face_mm[:, 0]) > 0)
     views = {
         "front.png": (0, ("R", "L")),
@@ -32,6 +31,10 @@ def heatmap_pictures(maps: Maps, model: ModelRef) -> dict[str, bytes]:
     pictures = {}
     for name, (degrees, corners) in views.items():
         picture = _sheet(model).copy()
+        # Leaving out what faces away halves the work in profile.
+        towards = maps.normals @ turn(degrees)[2] > -0.2
+        triangles = maps.triangles[towards[maps.triangles].any(1)] if degrees else maps.triangles
+        surface = Surface(maps.face_mm, triangles, colours, maps.normals)
         picture.paste(render([surface], VIEW, turn(degrees), frame))
         _label(picture, corners)
         pictures[name] = _png(picture)
@@ -81,7 +84,7 @@ def _sheet(model: ModelRef) -> Image.Image:
     draw.text((end, top + 37), f"{limit} {GRADIENT.high}", INK, _font(12), "ra")
     draw.rectangle((end + 24, top + 22, width - 14, top + 33), NOT_ASSESSED_COLOUR)
     draw.text((end + 24, top + 37), "not assessed", INK, _font(12))
-    draw.text((start, top + 58), f"Model {model.id}", INK, _font(12))
+    draw.text((start, top + 58), f"Model: {model.id}", INK, _font(12))
     simulated = model.reference == "simulated"
     reference = "Simulated reference: not for clinical decisions" if simulated else "Reference: a real cohort"
     draw.text((start, top + 73), reference, INK, _font(12))

@@ -1,37 +1,72 @@
 """The template's named regions, ranked by their share of the score."""
 
-import numpy as np
+from collections.abc import Sequence
 
-from models.explanation.maps import Maps
+import numpy as np
+import torch
+
+from models.explanation.local import LocalChange
+from models.explanation.maps import Maps, dot
+from models.explanation.measurements import face_size
 from models.explanation.render import Array
 from models.result import Region
-from models.template import REGIONS
+from models.template import REGIONS, Template
 
 LABELS = {"eye_r": "right eye", "eye_l": "left eye", "cheek_r": "right cheek", "cheek_l": "left cheek"}
 # About what registration can tell from nothing.
 LEAST_WORTH_SAYING_MM = 1.0
+# Local changes name a planted one far more often than the gradient does, so they have most of the say,
+# unless the signature score shows that the face differs all over, as a small one does.
+SIGNATURE_SDS, LOCAL_PARTS = (1.5, 3.0), (0.8, 0.25)
 
 
-def rank_regions(maps: Maps, vertex_regions: Array) -> list[Region]:
+def rank_regions(
+    maps: Maps, changes: Sequence[LocalChange], signature_sd: float, template: Template
+) -> list[Region]:
     """Return the regions with any assessed surface, most unusual first.
 
-    A region's share is its part of the positive terms of gradient × (face − expected face). Its offset
-    is averaged with those terms as weights, so that it describes what earned the share.
+    The score is shared out in two ways, which are blended: among local `changes` by the t² of each, and
+    among vertices by the positive terms of gradient × (face − expected face). A region's offset is averaged
+    with the same weights, so that it describes what earned the share.
     """
-    difference = maps.face_mm - maps.expected_mm
-    outward = (difference * maps.normals).sum(1)
-    sliding = difference - outward[:, None] * maps.normals
-    moves = np.stack([outward, sliding[:, 0] * np.sign(maps.face_mm[:, 0]), sliding[:, 1]], 1)
-    weights = maps.evidence + 1e-12 * maps.assessed
+    size = float(face_size(torch.from_numpy(maps.expected_mm)) / face_size(template.vertices_mm))
+    labels, difference = template.regions.cpu().numpy(), maps.face_mm - maps.expected_mm
+    local_part = np.interp(signature_sd, SIGNATURE_SDS, LOCAL_PARTS)
+    parts = [(_shared(maps.evidence, maps.assessed) * (1 - local_part), difference)]
+    total = sum(change.t**2 for change in changes)
+    for change in changes:
+        if change.t:
+            # The fourth power credits a change to the region that holds its crest.
+            crest = _shared(dot(change.displacement_mm, change.displacement_mm) ** 2, maps.assessed)
+            parts.append((crest * local_part * change.t**2 / total, change.displacement_mm * size))
+    weights = np.sum([weight for weight, _ in parts], 0)
+    weighted = np.sum([weight[:, None] * field for weight, field in parts], 0)
+    outward = dot(weighted, maps.normals)
+    sliding = weighted - outward[:, None] * maps.normals
+    sums = (
+        outward,
+        sliding[:, 0] * np.sign(maps.face_mm[:, 0]),
+        sliding[:, 1],
+        weights * dot(difference, maps.normals),
+    )
+    shares, *moves = (np.bincount(labels, each, len(REGIONS)) for each in (weights, *sums))
+
     regions = []
-    for index, name in enumerate(REGIONS):
-        inside = (vertex_regions == index) & maps.assessed
-        if inside.any():
-            out, aside, up = np.average(moves[inside], 0, weights[inside]).tolist()
-            share = float(weights[inside].sum() / weights.sum())
-            words = describe(name, out, aside, up)
-            regions.append(Region(name=name, share=round(share, 4), offset_mm=round(out, 2), direction=words))
-    return sorted(regions, key=lambda region: -region.share)
+    for index in np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]:
+        name, (out, aside, up, plain) = REGIONS[index], (float(move[index] / shares[index]) for move in moves)
+        words = describe(name, out, aside, up)
+        # A chin can stand out from a small face and yet lie behind the expected one.
+        words += " from the rest of the face" if out * plain < 0 and abs(out) >= LEAST_WORTH_SAYING_MM else ""
+        share = round(float(shares[index] / shares.sum()), 4)
+        regions.append(Region(name=name, share=share, offset_mm=round(out, 2), direction=words))
+    return regions
+
+
+def _shared(values: Array, assessed: Array) -> Array:
+    """Return weights that add up to 1 and are positive exactly where assessed."""
+    weights = (values.astype(np.float64) + 1e-15) * assessed
+    shared: Array = weights / weights.sum()
+    return shared
 
 
 def describe(name: str, out_mm: float, aside_mm: float, up_mm: float) -> str:

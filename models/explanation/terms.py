@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from models.result import Finding, Measurement
 
 # The ontology's definitions say 2 SD, which with this many rules most unaffected people reach somewhere.
-# At 2.8 SD one measurement in 200 does, and so about one person in ten.
-SUGGEST_Z = 2.8
+# At 2.6 SD one measurement in a hundred does, and so about one person in eight.
+SUGGEST_Z = 2.6
 DEFINITION_Z = 2.0
 LOW, HIGH = -1, 1
 

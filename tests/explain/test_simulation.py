@@ -123,7 +123,7 @@ def test_a_scan_lies_on_its_truth_with_vertices_of_its_own(population, template)
     assert surface.is_winding_consistent
     assert np.abs(scan.truth_mm - face.numpy()).mean() > 10
     assert np.linalg.norm(scan.truth_mm[0] - scan.truth_mm[-1]) == pytest.approx(
-        face[0].dist(face[-1]), abs=1e-3
+        float(face[0].dist(face[-1])), abs=1e-3
     )
 
 

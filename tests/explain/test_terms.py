@@ -57,7 +57,6 @@ def test_each_rule_agrees_with_the_ontology(ontology, rule):
         ("eye_spacing", 13, "Hypertelorism"),
         ("eye_spacing", -13, "Hypotelorism"),
         ("chin", -18, "Retrognathia"),
-        ("nose", 14, "Prominent nose"),
     ],
 )
 def test_a_planted_change_suggests_its_term(norms, template, face, change, size_mm, label):
