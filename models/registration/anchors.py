@@ -53,7 +53,7 @@ def _require_on_surface(anchors: Anchors, surface: Surface, usual_mm: Tensor) ->
         raise Refused(
             "landmarks_off_surface",
             f"These landmarks do not lie on the scan: {off}. A likely cause is LPS against RAS coordinates, "
-            "which reverses x and y. Save the landmarks in the scan's own frame and units, or leave them out.",
+            "which reverses x and y. Save them in the scan's own frame and units, or leave them out.",
         )
 
 

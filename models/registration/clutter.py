@@ -1,8 +1,10 @@
 """Finds what covers the skin: hair and spikes.
 
-They are told from a sign by texture, never by height. A prominent forehead is smooth and joins the
-face smoothly; hair is rough, or ends in a step.
+They are told from a sign by texture, never by height alone. A prominent forehead is smooth and joins
+the face smoothly; hair is rough, or ends in a step.
 """
+
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -10,14 +12,30 @@ from torch import Tensor
 from models.registration.gaps import Gaps
 from models.registration.graph import Graph
 from models.registration.surface import dot
-from models.template import Template
+from models.template import LANDMARKS, Template
 
-ROUGH_MM = 0.25  # Local RMS of the finest relief, above that of any skin.
-NOISE_FACTOR = 3.0  # On a noisy scan, hair must be this much rougher than its skin.
+
+@dataclass(frozen=True)
+class Texture:
+    passes: int  # Relief that this many passes of smoothing remove counts as roughness.
+    limit_mm: float  # Its local RMS is lower than this on any skin.
+    noise_factor: float  # On a noisy scan, the limit is this many times the skin's own roughness.
+
+
+SPIKY, HAIRY = Texture(1, 0.25, 3.0), Texture(3, 0.19, 2.2)
 CREASE_FACTOR = 6.0  # Eyelids, nostrils and lips differ from the template in fine relief too.
-STEEP_COSINE = 0.35  # The side of a spike.
-MARGIN_RINGS = 2
+BROW_FACTOR = 2.0  # Eyebrows are hair that belongs to the face.
+BROW_TOP_MM = 27.0  # Above the outer corners of the eyes.
+MIN_HAIR = 0.006  # A smaller part of the template may be a wrinkle or a mole.
+RAISED_MM = 1.3  # Beside hair, a surface this far above the skin that the fit expects is hair too.
+MARGIN_RINGS, DOUBT_RINGS = 2, 6
 FLOOD_RINGS = 70
+
+
+@dataclass(frozen=True)
+class Clutter:
+    covered: Tensor  # (V,), not skin
+    doubtful: Tensor  # (V,), that and a border, which the fit must ignore to find where hair ends
 
 
 class Inspector:
@@ -25,29 +43,38 @@ class Inspector:
         self._graph = graph
         vertices = template.vertices_mm
         creases = dot(vertices - graph.blur(vertices), graph.normals(vertices)).abs()
-        self._allowance_mm = CREASE_FACTOR * graph.blur(creases.square(), 6).sqrt()
+        self._crease_mm = CREASE_FACTOR * graph.blur(creases.square(), 6).sqrt()
         self._core = template.region("nose", "midface", "mouth")
-        self._skin = self._allowance_mm < self._allowance_mm.median()
+        above_eyes = vertices[:, 1] - template.landmarks(vertices)[LANDMARKS.index("ex_l"), 1]
+        self._hairline = (above_eyes > 0) & ~template.region("eye_r", "eye_l", "nose")
+        self._brows = torch.where(above_eyes < BROW_TOP_MM, BROW_FACTOR, 1.0)
+        self._skin = (self._crease_mm < self._crease_mm.median()) & ~self._hairline
 
-    def roughness(self, found: Gaps) -> Tensor:
+    def inspect(self, found: Gaps) -> Clutter:
+        graph = self._graph
+        roughness, limit = self._roughness(found, SPIKY)
+        spikes = roughness > torch.hypot(limit, self._crease_mm)
+        roughness, limit = self._roughness(found, HAIRY)
+        hair = self._hairline & (roughness > limit * self._brows)
+        hair &= hair.float().mean() >= MIN_HAIR
+        if not (spikes | hair).any():
+            return Clutter(spikes, spikes)
+        spikes, near_hair = graph.grow(spikes, MARGIN_RINGS), self._enclosed(graph.grow(hair, DOUBT_RINGS))
+        hair |= near_hair & ~self._core & (graph.blur(found.height_mm) > RAISED_MM)
+        covered = self._enclosed(spikes | graph.grow(hair))
+        return Clutter(covered, covered | near_hair)
+
+    def _roughness(self, found: Gaps, texture: Texture) -> tuple[Tensor, Tensor]:
+        """Return the (V,) roughness, and the limit for this scan."""
         graph, seen = self._graph, (found.miss < 1).float()
-        sums, support = graph.blur(torch.stack([seen * found.height_mm, seen], 1)).unbind(1)
+        sums, support = graph.blur(torch.stack([seen * found.height_mm, seen], 1), texture.passes).unbind(1)
         grain = seen * (found.height_mm - sums / support.clamp(min=1e-6))
-        return graph.blur(grain.square()).sqrt()
+        roughness = graph.blur(grain.square(), texture.passes).sqrt()
+        return roughness, (texture.noise_factor * roughness[self._skin].median()).clamp(min=texture.limit_mm)
 
-    def clutter(self, found: Gaps) -> Tensor:
-        """Return the (V,) mask of vertices where the scan is not skin."""
-        graph, roughness = self._graph, self.roughness(found)
-        limit = (NOISE_FACTOR * roughness[self._skin].median()).clamp(min=ROUGH_MM)
-        rough = roughness > torch.hypot(limit, self._allowance_mm)
-        if not rough.any():
-            return rough
-        covered = graph.grow(rough, MARGIN_RINGS)
-        return ~self._reached(~covered)
-
-    def _reached(self, skin: Tensor) -> Tensor:
-        """Return the skin that joins the middle of the face. A smooth patch inside hair does not."""
-        passable, reached = skin.float(), (self._core & skin).float()
+    def _enclosed(self, covered: Tensor) -> Tensor:
+        """Add what the mask cuts off from the middle of the face, such as a smooth patch within hair."""
+        passable, reached = (~covered).float(), (self._core & ~covered).float()
         for _ in range(FLOOD_RINGS):
             reached = torch.minimum(reached + self._graph.total(reached), passable)
-        return reached > 0
+        return reached == 0

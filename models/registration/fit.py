@@ -17,7 +17,7 @@ from models.registration import gaps
 from models.registration.graph import Graph
 from models.registration.placement import PARAMETERS, Placement, motion_along
 from models.registration.prior import EXPRESSIONS, Prior
-from models.registration.surface import Cloud, dot, rows, unit
+from models.registration.surface import Cloud, dot, rows
 
 # How much of each of EXPRESSIONS a face at rest may show, as a standard deviation.
 EXPRESSION_SDS = (0.15, 0.12, 0.08, 0.08, 0.08, 0.15)
@@ -32,6 +32,7 @@ class Stage:
     height_outlier_mm: float
     slope_outlier_mm: float
     steps: int  # They share one factorisation.
+    momentum: float = 0.0
 
 
 COARSE = (
@@ -85,9 +86,9 @@ class Fitter:
         for stage in stages:
             padding = (0, FIRST_MODE + stage.modes - len(fit.coefficients))
             fit = Fit(fit.placement, torch.nn.functional.pad(fit.coefficients, padding), fit.relief_mm)
-            factor = None
+            factor, step = None, torch.zeros_like(fit.relief_mm[: PARAMETERS + len(fit.coefficients)])
             for _ in range(stage.steps):
-                fit, factor = self._step(cloud, fit, stage, trust, anchors, factor)
+                fit, factor, step = self._step(cloud, fit, stage, trust, anchors, factor, step)
         return fit
 
     def _step(
@@ -98,7 +99,8 @@ class Fitter:
         trust: Tensor,
         anchors: Anchors | None,
         factor: Tensor | None,
-    ) -> tuple[Fit, Tensor]:
+        last_step: Tensor,
+    ) -> tuple[Fit, Tensor, Tensor]:
         graph, count = self.graph, len(fit.coefficients)
         points = self.shape(fit.coefficients)
         # The shape's normals, not the scan's: noise in the scan then makes no local minima.
@@ -128,13 +130,14 @@ class Fitter:
             weighted = graph.total(jacobian, -edge_weights).addcmul_(diagonal[:, None], jacobian)
             factor = torch.linalg.cholesky_ex(torch.addmm(stiffness, jacobian.T, weighted).double()).L
         step = torch.cholesky_solve(pull.double()[:, None], factor)[:, 0].float().nan_to_num(0, 0, 0)
+        step += stage.momentum * last_step
 
         moved = motion @ step[:PARAMETERS] + dot(
             (step[PARAMETERS:] @ self._flat[:count]).view(-1, 3), normals
         )
         relief, support = graph.blur(torch.stack([seen * (heights - moved), seen], 1)).unbind(1)
         placement = fit.placement.stepped(step[:PARAMETERS])
-        return Fit(placement, fit.coefficients + step[PARAMETERS:], relief / (support + 0.02)), factor
+        return Fit(placement, fit.coefficients + step[PARAMETERS:], relief / (support + 0.02)), factor, step
 
     def _anchor_terms(self, anchors: Anchors, fit: Fit, points: Tensor) -> tuple[Tensor, Tensor]:
         spots = anchors.blend @ points

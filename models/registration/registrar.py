@@ -9,21 +9,18 @@ from models.mesh import Floats
 from models.pose import Pose, fit_rigid
 from models.registration import coverage
 from models.registration.anchors import anchors_from, require_agreement
-from models.registration.clutter import Inspector
-from models.registration.detail import Detailer, Draft
-from models.registration.fit import FINE, Anchors, Fit, Fitter
+from models.registration.detail import Detailer
+from models.registration.fit import Anchors, Fitter
 from models.registration.likeness import Judge
 from models.registration.locate import Candidate, Locator, best_of
-from models.registration.openings import EyeOpenings
 from models.registration.prior import EXPRESSIONS, Prior
+from models.registration.refine import Refined, Refiner
 from models.registration.surface import Surface
 from models.registration.units import units_from_width
 from models.result import MM_PER_UNIT, Refusal, Refused, Units
 from models.scan import Scan
 from models.template import LANDMARKS, Template
 
-SAMPLE_MM = 1.1
-FACE_RADIUS_MM = 115.0
 NO_FACE = Refusal(
     code="no_face_found",
     message="No face was found in this scan. Check that it shows the whole face, from forehead to chin. "
@@ -67,8 +64,7 @@ class Registrar:
         self._judge = Judge(template, prior, self._fitter)
         self._locator = Locator(prior, self._fitter, self._judge)
         self._detailer = Detailer(template, prior, self._fitter)
-        self._inspector = Inspector(template, self._detailer.graph)
-        self._openings = EyeOpenings(template, prior, self._detailer.graph)
+        self._refiner = Refiner(template, prior, self._fitter, self._detailer)
 
     @torch.no_grad()
     def register(
@@ -83,7 +79,7 @@ class Registrar:
         try:
             if not found.likeness.is_face:
                 raise Refused(NO_FACE.code, NO_FACE.message)
-            return self._finish(surface, *self._refine(surface, found, anchors), units)
+            return self._finish(surface, self._refiner.refine(surface, found, anchors), units)
         except Refused as refused:
             best = found.fit.placement.apply(self._detailer.points(found.fit))
             raise RefusedFit(refused.refusal.code, refused.refusal.message, surface.to_scan(best)) from None
@@ -99,28 +95,10 @@ class Registrar:
             require_agreement(anchors, found.fit.placement, self._fitter.shape(found.fit.coefficients))
         return found
 
-    def _refine(
-        self, surface: Surface, found: Candidate, anchors: Anchors | None
-    ) -> tuple[Fit, Draft, Tensor]:
-        """Fit in full, leaving out whatever covers the skin. Also return the mask of assessed vertices."""
-        fit, mm = found.fit, float(found.fit.placement.scale)
-        cloud = surface.sample(SAMPLE_MM * mm, fit.placement.translation, FACE_RADIUS_MM * mm)
-        given = anchors
-        clutter = torch.zeros_like(self._template.mirror, dtype=torch.bool)
-        # An unusual face starts further from its fit, and needs longer.
-        for stage in FINE if found.likeness.is_sure else FINE * 2:
-            fit = self._fitter.run(cloud, fit, (stage,), (~clutter[self._prior.lattice]).float(), anchors)
-            draft = self._detailer.draft(cloud, fit)
-            clutter = self._inspector.clutter(draft.gaps)
-            anchors = given or self._openings.anchors(draft, fit.placement) or anchors
-        return fit, draft, ~clutter & (draft.gaps.miss < 1)
-
-    def _finish(
-        self, surface: Surface, fit: Fit, draft: Draft, assessed: Tensor, stated: Units | None
-    ) -> Registration:
-        template, placement = self._template, fit.placement
+    def _finish(self, surface: Surface, refined: Refined, stated: Units | None) -> Registration:
+        template, placement, assessed = self._template, refined.fit.placement, refined.assessed
         coverage.require_enough(template, assessed)
-        face, residual = self._detailer.settle(draft, assessed)
+        face, residual = self._detailer.settle(refined.draft, assessed)
         landmarks = template.landmarks(face)
         size = float(placement.scale) * surface.length
         width = float((landmarks[LANDMARKS.index("ex_l")] - landmarks[LANDMARKS.index("ex_r")]).norm()) * size
@@ -134,5 +112,5 @@ class Registrar:
             units=units,
             assessed=assessed,
             residual_mm=float(residual) * size * MM_PER_UNIT[units],
-            expression=dict(zip(EXPRESSIONS, self._fitter.expression(fit).tolist(), strict=True)),
+            expression=dict(zip(EXPRESSIONS, self._fitter.expression(refined.fit).tolist(), strict=True)),
         )

@@ -44,5 +44,6 @@ def units_from_width(width: float, stated: Units | None) -> Units:
     )
     raise Refused(
         "implausible_size",
-        f"The outer corners of the eyes {found}. We accept {MIN_WIDTH_MM:.0f} to {MAX_WIDTH_MM:.0f} mm. {advice}",
+        f"The outer corners of the eyes {found}. We accept {MIN_WIDTH_MM:.0f} to {MAX_WIDTH_MM:.0f} mm. "
+        + advice,
     )
