@@ -175,7 +175,7 @@ def _path(*parts: str) -> str:
 
 
 def _upload(field: str, source: Source) -> tuple[str, bytes]:
-    """Return a name and the content. Of the file's own name, which may be a patient's, only the end is sent."""
+    """Return a name and the content. Of the file's name, which may be a patient's, only the end is sent."""
     if isinstance(source, bytes):
         return field, source
     return field + Path(source).suffix, Path(source).read_bytes()

@@ -8,6 +8,7 @@ import structlog
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from fastapi.routing import iter_route_contexts
 from pydantic import Field
 from sqlalchemy import exc
 from starlette.exceptions import HTTPException
@@ -82,8 +83,9 @@ def install(app: FastAPI) -> None:
         return problem(422, " ".join(found.message for found in errors), errors)
 
     @app.exception_handler(HTTPException)
-    async def http(_: Request, error: HTTPException) -> JSONResponse:
-        return problem(error.status_code, error.detail, headers=error.headers)
+    async def http(request: Request, error: HTTPException) -> JSONResponse:
+        headers = {"Allow": _allowed_methods(request)} if error.status_code == 405 else error.headers
+        return problem(error.status_code, error.detail, headers=headers)
 
     @app.exception_handler(exc.OperationalError)
     @app.exception_handler(exc.TimeoutError)
@@ -91,6 +93,13 @@ def install(app: FastAPI) -> None:
         log.warning("database_unreachable", error=type(error).__name__)
         headers = {"Retry-After": str(OUTAGE_RETRY_AFTER_S)}
         return problem(503, "The database is not answering. Try again shortly.", headers=headers)
+
+
+def _allowed_methods(request: Request) -> str:
+    """Return the methods of every route at this path. The router names only the first route's."""
+    routes = [route for route in iter_route_contexts(request.app.routes) if route.methods]
+    here = [route for route in routes if route.path_regex.match(request.url.path)]
+    return ", ".join(sorted({method for route in here for method in route.methods or ()})) or "GET"
 
 
 def _field_error(error: Mapping[str, Any]) -> FieldError:

@@ -2,6 +2,7 @@
 
 import sqlite3
 import zlib
+from contextlib import suppress
 
 import zstandard
 from sqlalchemy import URL, Connection, Engine, create_engine, event, func, select
@@ -32,8 +33,12 @@ def connect(url: URL) -> Engine:
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None
-    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
+    for pragma in ("synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
         connection.execute(f"PRAGMA {pragma}")
+    # When two processes switch a new database at once, one is refused without waiting. The other's
+    # switch is stored in the file, and holds for both.
+    with suppress(sqlite3.OperationalError):
+        connection.execute("PRAGMA journal_mode = WAL")
 
 
 def _begin_sqlite(connection: Connection) -> None:

@@ -2,9 +2,9 @@
 
 import base64
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, ConfigDict, Field, TypeAdapter
+from pydantic import AwareDatetime, BeforeValidator, ConfigDict, Field, TypeAdapter, WithJsonSchema
 from sqlalchemy import ColumnElement, Select, select, tuple_
 from sqlalchemy.orm import Session
 
@@ -24,6 +24,15 @@ _CURSOR = TypeAdapter(tuple[screenings.Urgency, AwareDatetime, str])
 # Times outside these years overflow when they change zone, and no screening has one.
 _EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
 
+_MOMENT = "An ISO 8601 date or time, such as 2026-01-31. In UTC, unless it names a zone."
+
+# Left to itself, pydantic would read 20260131 as seconds since 1970.
+Moment = Annotated[
+    datetime,
+    BeforeValidator(lambda given: datetime.fromisoformat(given) if isinstance(given, str) else given),
+    WithJsonSchema({"type": "string"}),
+]
+
 
 class Filter(Plain):
     # A misspelt filter would list other patients as if they matched.
@@ -34,8 +43,8 @@ class Filter(Plain):
     reviewed: bool | None = None
     patient_ref: str | None = Field(default=None, description="The whole reference, in any letter case.")
     search: str | None = Field(default=None, description="Part of a patient reference, or a screening's id.")
-    created_from: datetime | None = Field(default=None, description="In UTC, unless it names a zone.")
-    created_before: datetime | None = None
+    created_from: Moment | None = Field(default=None, description=_MOMENT)
+    created_before: Moment | None = Field(default=None, description=_MOMENT)
     order: Literal["newest", "worklist"] = Field(
         default="newest", description="`worklist` puts unreviewed first, and flagged first among them."
     )

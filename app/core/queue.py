@@ -11,6 +11,7 @@ from pathlib import Path
 import structlog
 from celery import Celery
 from kombu.transport.sqlalchemy import Transport
+from sqlalchemy import URL
 
 from app.core.settings import Settings
 
@@ -31,7 +32,7 @@ def celery_app(settings: Settings) -> Celery:
     if settings.embedded:
         # This transport passes its options on to SQLAlchemy, which does not know this one.
         Transport.polling_interval = EMBEDDED_POLL_S
-        celery.conf.broker_url = f"sqla+sqlite:///{_queue_file(settings)}"
+        celery.conf.broker_url = f"sqla+{URL.create('sqlite', database=str(_queue_file(settings)))}"
     else:
         celery.conf.broker_url = settings.broker_url
         celery.conf.broker_transport_options = {

@@ -1,10 +1,10 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 import click
 
 if TYPE_CHECKING:
-    from facescreen.client import Client, Screening
+    from facescreen.client import Client, Details, Screening
 
 EXIT_CODES = {"refused": 3, "failed": 1}
 File = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -31,9 +31,8 @@ File = click.Path(exists=True, dir_okay=False, path_type=Path)
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the screening's document.")
 def submit(
-    scan: Path, sex: str, landmarks: Path | None, url: str, key: str, wait: float, out: Path | None, as_json: bool,
-    **fields: str | None,
-) -> None:  # fmt: skip
+    scan: Path, url: str, key: str, wait: float, out: Path | None, as_json: bool, **details: "Unpack[Details]"
+) -> None:
     """Send SCAN to a running service, and print the result.
 
     Exits 0 when scored or queued, 3 when refused, 2 on wrong usage and 1 on any other failure.
@@ -42,7 +41,7 @@ def submit(
 
     try:
         with Client(url, key) as client:
-            screening = client.submit(scan, sex=sex, landmarks=landmarks, **fields)  # type: ignore[arg-type]
+            screening = client.submit(scan, **details)
             if wait:
                 screening = client.wait(screening.id, wait)
             click.echo(screening.model_dump_json(indent=2) if as_json else screening.summary())

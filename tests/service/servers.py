@@ -101,8 +101,8 @@ class Postgres:
 class Redis:
     """Keeps nothing on disk, so a restart also flushes it."""
 
-    def __init__(self):
-        self.port = free_port()
+    def __init__(self, *options):
+        self.port, self.options = free_port(), options
         self.url = f"redis://127.0.0.1:{self.port}/0"
         self.client = redis.Redis.from_url(self.url)
         self.start()
@@ -119,7 +119,7 @@ class Redis:
             "--databases",
             "2000",
         ]
-        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        self.process = subprocess.Popen([*command, *self.options], stdout=subprocess.DEVNULL)
         eventually(self._answers)
 
     def _answers(self):

@@ -52,18 +52,19 @@ class Stack:
         command = [*FACESCREEN, *map(str, arguments)]
         return subprocess.run(command, env=self.environment, capture_output=True, text=True, **options)
 
-    def spawn(self, command):
+    def spawn(self, command, **variables):
+        environment = self.environment | variables
         with self.log.open("a") as log:
             return subprocess.Popen(
-                command, env=self.environment, cwd=self.folder, stdout=log, stderr=log, start_new_session=True
+                command, env=environment, cwd=self.folder, stdout=log, stderr=log, start_new_session=True
             )
 
     def start_api(self):
         self.api = self.spawn([*FACESCREEN, "serve", "--port", str(self.port)])
         self.await_status("/healthz")
 
-    def start_worker(self):
-        self.workers.append(self.spawn([*FACESCREEN, "worker"]))
+    def start_worker(self, **variables):
+        self.workers.append(self.spawn([*FACESCREEN, "worker"], **variables))
         return self.workers[-1]
 
     def start(self):

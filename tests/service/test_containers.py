@@ -1,0 +1,102 @@
+"""No Docker engine is needed: the Compose file is resolved by docker-compose, and its commands run here."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.service.servers import Redis, eventually
+from tests.service.stack import Stack, screened
+from tests.service.standin.science import scan_file
+
+ROOT = Path(__file__).parents[2]
+SECRETS = {"POSTGRES_PASSWORD": "for-postgres", "REDIS_PASSWORD": "for-redis"}
+
+
+@pytest.fixture(scope="module")
+def resolve(program):
+    def run(secrets):
+        command = [
+            program("docker-compose"),
+            "--env-file",
+            os.devnull,
+            "--profile",
+            "gpu",
+            "config",
+            "--format",
+            "json",
+        ]
+        environment = {"PATH": os.environ["PATH"], "HOME": str(Path.home()), **secrets}
+        return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def services(resolve):
+    return json.loads(resolve(SECRETS).stdout)["services"]
+
+
+@pytest.mark.parametrize("missing", SECRETS)
+def test_there_is_no_default_secret(resolve, missing):
+    refused = resolve({name: value for name, value in SECRETS.items() if name != missing})
+    assert refused.returncode != 0
+    assert missing in refused.stderr
+
+
+def test_only_the_api_is_published_and_every_server_is_watched(services):
+    published = [(name, port["host_ip"]) for name, each in services.items() for port in each.get("ports", [])]
+    assert published == [("api", "127.0.0.1")]
+    assert [name for name, each in services.items() if "healthcheck" not in each] == ["migrate"]
+    assert [services[name]["volumes"][0]["type"] for name in ("postgres", "redis")] == ["volume"] * 2
+    assert services["worker-gpu"]["deploy"]["resources"]["reservations"]["devices"][0]["capabilities"] == [
+        "gpu"
+    ]
+
+
+def test_no_image_runs_as_root_and_the_api_has_no_torch(services):
+    stages = dict(
+        re.findall(r"^FROM \S+ AS (\w+)\n(.*?)(?=^FROM|\Z)", (ROOT / "Dockerfile").read_text(), re.M | re.S)
+    )
+    for target in {each["build"]["target"] for each in services.values() if "build" in each}:
+        assert re.findall(r"^USER (\S+)", stages[target], re.M) == ["10001"]
+    assert not re.search("torch|science", stages["base"] + stages["api"])
+    assert not re.search("^torch", (ROOT / "requirements" / "api.txt").read_text(), re.M)
+
+
+def test_the_compose_files_commands_run_the_service(services, postgres, program, tmp_path):
+    program("redis-server")
+    with closing(Redis(*services["redis"]["command"][1:])) as broker:
+        broker_url = services["api"]["environment"]["FACESCREEN_BROKER_URL"]
+        broker_url = broker_url.replace("redis:6379", f"127.0.0.1:{broker.port}")
+        with Stack(tmp_path, database_url=postgres.new_database(), broker_url=broker_url) as stack:
+            folders = [Path(sys.executable).parent, Path(program("pg_isready")).parent, os.environ["PATH"]]
+            here = {"PATH": os.pathsep.join(map(str, folders)), "PGPORT": str(postgres.port)}
+            given = services["api"]["environment"] | services["redis"]["environment"]
+            stack.environment = given | stack.environment | here
+
+            def local(words):
+                moved = [
+                    word.replace("0.0.0.0", "127.0.0.1").replace("8000", str(stack.port)) for word in words
+                ]
+                return [word.replace("redis-cli", f"redis-cli -p {broker.port}") for word in moved]
+
+            def healthy(name):
+                kind, *words = local(services[name]["healthcheck"]["test"])
+                return stack.spawn(["sh", "-c", *words] if kind == "CMD-SHELL" else words).wait() == 0
+
+            assert [healthy("postgres"), healthy("redis")] == [True, True]
+            assert stack.spawn(services["migrate"]["command"]).wait() == 0
+            assert [healthy("api"), healthy("worker")] == [False, False]
+            stack.api = stack.spawn(local(services["api"]["command"]))
+            stack.workers.append(stack.spawn(services["worker"]["command"]))
+            eventually(lambda: healthy("api") and healthy("worker"))
+
+            assert stack.run("models", "activate", "starter").returncode == 2
+            assert stack.run("models", "activate", "starter", "--acknowledge-simulated").returncode == 0
+            assert screened(stack.client(), scan_file())["status"] == "scored"

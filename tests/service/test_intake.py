@@ -1,0 +1,163 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given
+from hypothesis import settings as examples
+from hypothesis import strategies as st
+from sqlalchemy import func, select
+
+from app.core import database, outcomes, submission
+from app.core.submission import read_submission
+from app.core.tables import JobRow, ScanRow, ScreeningRow
+from models.subject import InvalidField
+from tests.service.inprocess import activate_model, claim_next, finish_next
+from tests.service.stack import post_scan
+from tests.service.standin.science import scan_file, scored
+
+DATES = {"age": None, "birth_date": "2015-03-01", "capture_date": "2022-08-30"}
+
+
+def stored(backend):
+    with backend.reading() as db:
+        return [
+            db.scalar(select(func.count()).select_from(table)) for table in (ScanRow, ScreeningRow, JobRow)
+        ]
+
+
+def test_a_scan_is_stored_whole_without_its_file_name(backend, clinic, model):
+    reply = post_scan(clinic, b"the scan", name="Zoë 患者 1.OBJ.gz", units="CM", patient_ref=" P-1 ")
+    assert reply.status_code == 202
+    document = clinic.get(reply.headers["Location"]).json()
+    assert document == reply.json()
+    assert (document["status"], document["result"], document["refusal"]) == ("queued", None, None)
+    assert document["model"] == {"id": model, "reference": "simulated"}
+    claim = claim_next(backend)
+    with backend.reading() as db:
+        work = outcomes.work_for(db, claim)
+    assert (work.scan, work.extension) == (b"the scan", ".obj.gz")
+    assert (work.details.units, work.details.patient_ref, work.threshold) == ("cm", "P-1", 95)
+
+
+def test_age_and_sex_are_understood_as_people_type_them(clinic):
+    for fields, age, sex in [
+        ({"age": "7,5", "sex": "f"}, 7.5, "female"),
+        ({"age": " 70 ", "sex": "M"}, 70, "male"),
+        ({"age": "1.5", "sex": "Male"}, 1.5, "male"),
+        ({"sex": "Other", "units": "", "landmarks": "", "patient_ref": ""}, 35, "unknown"),
+        (DATES, 7.499, "male"),
+        (DATES | {"age": "7", "birth_date": "2015/03/01", "capture_date": "2022-08-30T09:00"}, 7.499, "male"),
+    ]:
+        document = post_scan(clinic, b"scan", **fields).json()
+        assert (document["age"], document["sex"]) == (age, sex)
+
+
+def test_a_bad_field_is_named_with_what_is_accepted_and_nothing_is_stored(backend, clinic):
+    for fields, field, accepted in [
+        ({"age": None}, "age", "decimal years"),
+        ({"age": "nan"}, "age", "decimal years"),
+        ({"age": "-3"}, "age", "decimal years"),
+        ({"age": "1.4"}, "age", "1.5 to 70"),
+        ({"age": "84"}, "age", "1.5 to 70"),
+        ({"sex": None}, "sex", "female"),
+        ({"sex": "2"}, "sex", "female"),
+        ({"units": "feet"}, "units", "mm, cm"),
+        ({"unit": "cm"}, "unit", "no field"),
+        ({"age": ["7", "8"]}, "age", "once"),
+        ({"patient_ref": "a\0b"}, "patient_ref", "plain text"),
+        ({"patient_ref": "x" * 201}, "patient_ref", "200"),
+        ({"landmarks": "points.csv"}, "landmarks", "@"),
+        (DATES | {"birth_date": "01/03/2015"}, "birth_date", "YYYY-MM-DD"),
+        (DATES | {"capture_date": None}, "capture_date", "YYYY-MM-DD"),
+        (DATES | {"capture_date": "2999-01-01"}, "capture_date", "future"),
+        (DATES | {"capture_date": "2014-01-01"}, "age", "before the date of birth"),
+        (DATES | {"age": "12"}, "age", "7.5"),
+    ]:
+        reply = post_scan(clinic, b"scan", **fields)
+        assert (reply.status_code, reply.headers["Content-Type"]) == (422, "application/problem+json"), fields
+        [error] = reply.json()["errors"]
+        assert error["field"] == field
+        assert accepted in error["message"]
+    assert clinic.post("/v1/screenings", data={"age": 7, "sex": "f"}).json()["errors"][0]["field"] == "scan"
+    assert stored(backend) == [0, 0, 0]
+
+
+def test_files_past_their_limits_are_refused(backend, clinic, monkeypatch):
+    files = {"scan": b"scan", "landmarks": bytes(2**20 + 1)}
+    assert clinic.post("/v1/screenings", files=files, data={"age": 7, "sex": "f"}).status_code == 422
+    monkeypatch.setattr(submission, "MAX_SCAN_BYTES", 10)
+    assert post_scan(clinic, bytes(11)).status_code == 413
+    assert stored(backend) == [0, 0, 0]
+    assert post_scan(clinic, bytes(10)).status_code == 202
+
+
+@examples(derandomize=True, deadline=None)
+@given(
+    scan=st.binary(),
+    name=st.text(),
+    changed=st.dictionaries(
+        st.sampled_from(["age", "sex", "units", "patient_ref", *DATES]), st.text(), max_size=2
+    ),
+)
+def test_any_text_is_either_read_or_refused_by_name(scan, name, changed):
+    try:
+        read = read_submission(scan, name, {"age": "7", "sex": "f"} | changed, None)
+    except InvalidField as error:
+        assert error.field in changed.keys() | {"capture_date"}
+    else:
+        assert database.unpack(read.packed_scan) == scan
+        assert len(read.extension) <= 9
+
+
+def test_with_no_active_model_a_post_says_how_to_activate_one(backend, client_for):
+    reply = post_scan(client_for("clinic"), b"scan")
+    assert reply.status_code == 503
+    assert "facescreen models activate" in reply.json()["detail"]
+    assert stored(backend) == [0, 0, 0]
+
+
+def test_racing_retries_with_one_key_get_one_screening(backend, clinic):
+    with ThreadPoolExecutor(8) as pool:
+        replies = list(pool.map(lambda _: post_scan(clinic, b"scan", {"Idempotency-Key": "k"}), range(8)))
+    assert {reply.status_code for reply in replies} == {202}
+    assert len({reply.json()["id"] for reply in replies}) == 1
+    assert stored(backend) == [1, 1, 1]
+
+
+def test_an_idempotency_key_belongs_to_one_content_and_one_clinic(backend, clinic, client_for):
+    key = {"Idempotency-Key": "k"}
+    first = post_scan(clinic, b"scan", key).json()["id"]
+    for scan, fields in [(b"other", {}), (b"scan", {"age": "36"}), (b"scan", {"patient_ref": "P-2"})]:
+        reply = post_scan(clinic, scan, key, **fields)
+        assert (reply.status_code, reply.json()["errors"][0]["field"]) == (422, "Idempotency-Key")
+    assert post_scan(client_for("clinic", "south"), b"scan", key).json()["id"] != first
+
+    finish_next(backend, scored())
+    activate_model(backend, max_age=18)
+    retried = post_scan(clinic, b"scan", key, sex="M").json()
+    assert (retried["id"], retried["status"]) == (first, "scored")
+
+
+def test_a_full_queue_turns_away_only_the_clinic_that_filled_it(backend, clinic, client_for):
+    backend.settings = backend.settings.model_copy(update={"max_waiting": 2})
+    replies = [post_scan(clinic, b"scan", {"Idempotency-Key": key}) for key in "abca"]
+    assert [reply.status_code for reply in replies] == [202, 202, 429, 202]
+    assert int(replies[2].headers["Retry-After"]) > 0
+    assert post_scan(client_for("clinic", "south"), b"scan").status_code == 202
+    finish_next(backend, scored())
+    assert post_scan(clinic, b"scan").status_code == 202
+
+
+def test_one_clinics_backlog_does_not_starve_another(backend, client_for, model):
+    busy, quiet = client_for("clinic", "busy"), client_for("clinic", "quiet")
+    backlog = [post_scan(busy, b"scan").json()["id"] for _ in range(8)]
+    assert [finish_next(backend, scored()) for _ in range(3)] == backlog[:3]
+    late = [post_scan(quiet, b"scan").json()["id"] for _ in range(2)]
+    served = [finish_next(backend, scored()) for _ in range(7)]
+    assert served == [backlog[3], late[0], backlog[4], late[1], *backlog[5:]]
+
+
+@pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
+def test_a_wait_that_runs_out_leaves_the_screening_queued(clinic):
+    reply = post_scan(clinic, scan_file(), {"Prefer": "respond-async, wait=1"})
+    assert (reply.status_code, reply.json()["status"]) == (202, "queued")
+    assert reply.headers["Preference-Applied"] == "wait=1"

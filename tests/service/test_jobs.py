@@ -1,0 +1,87 @@
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from random import Random
+
+import pytest
+from sqlalchemy import update
+
+from app.core import jobs, outcomes, tallies
+from app.core.tables import JobRow, now
+from tests.service.inprocess import claim_next
+from tests.service.stack import post_scan
+from tests.service.standin.science import scored
+from worker import sweeper
+
+
+def expire_leases(backend):
+    with backend.transaction() as db:
+        db.execute(update(JobRow).where(JobRow.token.is_not(None)).values(lease_until=now() - timedelta(1)))
+
+
+def test_racing_workers_never_claim_the_same_job(backend, clinic):
+    ids = [post_scan(clinic, b"scan").json()["id"] for _ in range(6)]
+    with ThreadPoolExecutor(8) as pool:
+        claims = list(pool.map(lambda _: claim_next(backend), range(10)))
+    assert sorted(claim.screening_id for claim in claims if claim) == sorted(ids)
+
+
+def test_a_worker_that_lost_its_claim_cannot_write(backend, clinic):
+    address = post_scan(clinic, b"scan").headers["Location"]
+    stale = claim_next(backend)
+    assert clinic.get(address).json()["status"] == "running"
+    expire_leases(backend)
+    with backend.transaction() as db:
+        jobs.renew(db, stale)
+    sweeper.release_expired(backend)
+    assert claim_next(backend) is None
+
+    expire_leases(backend)
+    sweeper.release_expired(backend)
+    assert clinic.get(address).json()["status"] == "queued"
+    current = claim_next(backend)
+    for claim, percentile, holds in [(stale, 1, False), (current, 2, True), (current, 3, False)]:
+        with backend.transaction() as db:
+            assert outcomes.finish(db, claim, scored(percentile)) == holds
+    assert clinic.get(address).json()["result"]["outlier"]["percentile"] == 2
+
+
+def test_stopping_a_worker_costs_its_job_no_attempt(backend, clinic):
+    address = post_scan(clinic, b"scan").headers["Location"]
+    for _ in range(4):
+        claim = claim_next(backend)
+        with backend.transaction() as db:
+            outcomes.hand_back(db, claim)
+    for status in ("queued", "queued", "failed"):
+        claim = claim_next(backend)
+        with backend.transaction() as db:
+            outcomes.fail(db, claim, "timed_out")
+        assert clinic.get(address).json()["status"] == status
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_any_order_of_claims_faults_and_late_writes_ends_each_screening_once(backend, clinic, seed):
+    random, claims, accepted = Random(seed), [], {}
+    for _ in range(8):
+        post_scan(clinic, b"scan")
+    for step in range(1000):
+        if claim := random.random() < 0.5 and claim_next(backend):
+            claims.append(claim)
+        if random.random() < 0.1:
+            expire_leases(backend)
+            sweeper.release_expired(backend)
+        if claims:
+            claim = random.choice(claims)
+            with backend.transaction() as db:
+                if random.random() < 0.5:
+                    outcomes.fail(db, claim, "crashed")
+                elif outcomes.finish(db, claim, scored(step / 10)):
+                    assert accepted.setdefault(claim.screening_id, step / 10) == step / 10
+                if jobs.count_in_lane(db, "default") == 0:
+                    break
+    documents = clinic.get("/v1/screenings").json()["items"]
+    assert {
+        each["id"]: each["result"]["outlier"]["percentile"] for each in documents if each["result"]
+    } == accepted
+    assert all(each["status"] == "failed" for each in documents if not each["result"])
+    with backend.reading() as db:
+        assert sum(tallies.totals(db)["ended"].values()) == 8
