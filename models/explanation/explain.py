@@ -7,19 +7,18 @@ from torch import Tensor
 
 from models.bundle import Bundle
 from models.explanation import meshes, viewer
-from models.explanation.local import local_search
 from models.explanation.maps import Maps, make_maps
 from models.explanation.measurements import face_size
 from models.explanation.norms import SIZE, Norms, compare
 from models.explanation.pictures import heatmap_pictures
 from models.explanation.regions import rank_regions
 from models.explanation.render import Surface
+from models.explanation.step import find_step
 from models.explanation.terms import suggest
 from models.explanation.thinning import crop, thin
 from models.registration.registrar import Registration
 from models.result import Advice, Finding, Measurement, ModelRef, Region
 from models.scan import Scan
-from models.scoring.reading import compare as compare_faces
 from models.scoring.scorer import Assessment
 from models.subject import Subject
 
@@ -48,14 +47,11 @@ def explain(
         registration.face_mm,
         registration.assessed,
     )
-    maps = make_maps(template, face, assessed, assessment, norms.surface_sd)
-    scorer = bundle.scorer
-    expected = scorer.expected_face(subject.age_years, assessment.sex)
-    reading = compare_faces(template, scorer.panel.probes, expected, face, assessed).read(face)
-    changes = local_search(template, scorer)(scorer.variation.discount(reading)(reading.evidence))
+    step = find_step(template, bundle.scorer, face, assessed, subject.age_years, assessment)
+    maps = make_maps(template, face, assessed, assessment.expected_mm, step.step_mm, norms.surface_sd)
     measurements = compare(norms, template, face, assessed, subject)
     return Explanation(
-        regions=rank_regions(maps, changes, assessment.scorers["signature"].score, template),
+        regions=rank_regions(maps, step.changes, template),
         measurements=measurements,
         findings=_lasting(suggest(measurements), bundle, registration, subject),
         advice=size_advice(norms, face, subject),

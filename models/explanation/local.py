@@ -1,7 +1,6 @@
 """Finds the local changes that best account for a face's distance from controls.
 
-The score's gradient rings: controls vary smoothly, so it pushes one way on a bulge and the other way all
-round it. Matched filters do not. For a displacement whose evidence is a, t = aᵀ Λ x / √(aᵀ Λ a), with Λ
+The matched filter for a displacement whose evidence is a is t = aᵀ Λ x / √(aᵀ Λ a), with Λ
 the controls' precision, and undoing the displacement takes t² off the face's squared distance xᵀ Λ x.
 The strongest is undone, then the strongest that is left, and so on (Mallat and Zhang 1993).
 """
@@ -12,7 +11,6 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
-from models.explanation.render import Array
 from models.mesh import farthest_points
 from models.scoring.reading import compare
 from models.scoring.scorer import Scorer
@@ -28,7 +26,7 @@ FIELDS_AT_ONCE = 40
 
 @dataclass(frozen=True)
 class LocalChange:
-    displacement_mm: Array  # (V, 3), from what the rest of the face suggests, at the template's size
+    displacement_mm: Tensor  # (V, 3), from what the rest of the face suggests, at the template's size
     t: float
 
 
@@ -69,7 +67,7 @@ class LocalSearch:
             bump, direction = divmod(index, len(self._directions))
             field = size * self._fields(torch.tensor([bump]))[0, direction]
             displacement = on_left * field + on_right * self._template.mirrored(field)
-            found.append(LocalChange(displacement.cpu().numpy(), float(t[side, index])))
+            found.append(LocalChange(displacement, float(t[side, index])))
         return found
 
     def _fields(self, bumps: Tensor) -> Tensor:

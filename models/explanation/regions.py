@@ -15,14 +15,12 @@ from models.template import REGIONS, Template
 LABELS = {"eye_r": "right eye", "eye_l": "left eye", "cheek_r": "right cheek", "cheek_l": "left cheek"}
 # About what registration can tell from nothing.
 LEAST_WORTH_SAYING_MM = 1.0
-# Local changes name a planted one far more often than the gradient does, so they have most of the say,
-# unless the signature score shows that the face differs all over, as a small one does.
-SIGNATURE_SDS, LOCAL_PARTS = (1.5, 3.0), (0.8, 0.25)
+# Local changes name a planted one more often than the gradient does, so they have most of the say.
+# The gradient adds what is spread over the whole face, such as a small size.
+LOCAL_PART = 0.6
 
 
-def rank_regions(
-    maps: Maps, changes: Sequence[LocalChange], signature_sd: float, template: Template
-) -> list[Region]:
+def rank_regions(maps: Maps, changes: Sequence[LocalChange], template: Template) -> list[Region]:
     """Return the regions with any assessed surface, most unusual first.
 
     The score is shared out in two ways, which are blended: among local `changes` by the t² of each, and
@@ -31,14 +29,14 @@ def rank_regions(
     """
     size = float(face_size(torch.from_numpy(maps.expected_mm)) / face_size(template.vertices_mm))
     labels, difference = template.regions.cpu().numpy(), maps.face_mm - maps.expected_mm
-    local_part = np.interp(signature_sd, SIGNATURE_SDS, LOCAL_PARTS)
-    parts = [(_shared(maps.evidence, maps.assessed) * (1 - local_part), difference)]
+    parts = [(_shared(maps.evidence, maps.assessed) * (1 - LOCAL_PART), difference)]
     total = sum(change.t**2 for change in changes)
     for change in changes:
         if change.t:
+            field = change.displacement_mm.cpu().numpy()
             # The fourth power credits a change to the region that holds its crest.
-            crest = _shared(dot(change.displacement_mm, change.displacement_mm) ** 2, maps.assessed)
-            parts.append((crest * local_part * change.t**2 / total, change.displacement_mm * size))
+            crest = _shared(dot(field, field) ** 2, maps.assessed)
+            parts.append((crest * LOCAL_PART * change.t**2 / total, field * size))
     weights = np.sum([weight for weight, _ in parts], 0)
     weighted = np.sum([weight[:, None] * field for weight, field in parts], 0)
     outward = dot(weighted, maps.normals)

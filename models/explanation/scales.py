@@ -36,6 +36,6 @@ class Scale:
         return PALETTE.take(np.where(assessed, steps, _STEPS), 0)
 
 
-GRADIENT = Scale("Distance from a more typical face", "mm", 4.0, "further in", "further out")
+GRADIENT = Scale("Distance from a more typical face", "mm", 5.0, "further in", "further out")
 Z_SCORE = Scale("Distance from the expected face", "SD", 4.0, "further in", "further out")
 ASYMMETRY = Scale("Distance from the mirror image", "mm", 5.0, "flatter side", "fuller side")
