@@ -17,6 +17,7 @@ __all__ = [
     "Row",
     "Table",
     "column_key",
+    "folded",
     "read_table",
     "table_bytes",
     "write_csv",
@@ -80,6 +81,11 @@ def column_key(heading: str) -> str:
     """Return a heading without its case, spaces, punctuation or bracketed unit."""
     text = unicodedata.normalize("NFKC", heading).casefold()
     return re.sub(r"[\W_]", "", re.sub(r"(?<=.)[(\[].*", "", text))
+
+
+def folded(text: str) -> str:
+    """Return a label without the differences that its typist would not notice."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().removesuffix(".").split())
 
 
 def read_table(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from models.tables import InvalidTable, Table, column_key, read_table
+from models.tables import InvalidTable, Table, column_key, folded, read_table
 
 # With fewer, a group's covariance is a single line or nothing.
 MIN_GROUP_SIZE = 3
@@ -54,6 +54,8 @@ def read_long_table(data: bytes) -> Table:
 
 def from_long_table(table: Table) -> Collection:
     """Each row is one landmark. The columns other than its name and coordinates identify the specimen."""
+    if not table.rows:
+        raise InvalidTable("The table has a header but no rows.")
     axes = "xyz" if any(row["z"] for row in table.rows) else "xy"
     columns = {key: heading for key, heading in table.columns.items() if key not in SYNONYMS}
     placed = [row for row in table.rows if all(row[axis].casefold() not in MISSING for axis in axes)]
@@ -61,16 +63,17 @@ def from_long_table(table: Table) -> Collection:
     points: dict[tuple[str, ...], dict[str, list[float]]] = {}
     spellings: dict[str, str] = {}
     for row in table.rows:
-        # `A` and `a` may be two landmarks, so only the specimen's labels ignore letter case.
-        identity = tuple(spellings.setdefault(f"{key}:{_folded(row[key])}", row[key]) for key in columns)
-        own = points.setdefault(identity, {})
-        if row["landmark"] in own:
+        identity = tuple(spellings.setdefault(f"{key}:{folded(row[key])}", row[key]) for key in columns)
+        own, name = points.setdefault(identity, {}), row["landmark"]
+        # In cephalometry `N` and `n`, or `Pg` and `pg`, are two landmarks.
+        name = spellings.setdefault(folded(name), name) if len(name) > 2 else name
+        if name in own:
             raise InvalidTable(
-                f"Row {row.number} repeats the landmark {row['landmark']!r} of one specimen. "
+                f"Row {row.number} repeats the landmark {name!r} of one specimen. "
                 "Add a column that tells the specimens, or the repeats, apart."
             )
         if row.number in coordinates:
-            own[row["landmark"]] = coordinates[row.number]
+            own[name] = coordinates[row.number]
     return _complete(points, columns)
 
 
@@ -118,7 +121,7 @@ def into_groups(collection: Collection, by: Sequence[str]) -> Grouped:
         elif all(point == specimen.points[0] for point in specimen.points):
             left_out.append((f"specimen {specimen.name}", "all its landmarks are at one place"))
         else:
-            label = tuple(spellings.setdefault((key, _folded(values[key])), values[key]) for key in keys)
+            label = tuple(spellings.setdefault((key, folded(values[key])), values[key]) for key in keys)
             members.setdefault(label, []).append(specimen)
     labels = sorted(label for label in members if len(members[label]) >= MIN_GROUP_SIZE)
     for label in sorted(members.keys() - set(labels)):
@@ -130,6 +133,7 @@ def into_groups(collection: Collection, by: Sequence[str]) -> Grouped:
         raise InvalidTable(
             f"Multilevel PCA needs two or more groups of at least {MIN_GROUP_SIZE} specimens, and grouping "
             f"{len(collection.specimens)} specimens by {', '.join(by)} gives {len(labels)}."
+            + "".join(f" Left out {what}: {reason}." for what, reason in left_out[:3])
         )
     kept = [(index, specimen) for index, label in enumerate(labels) for specimen in members[label]]
     shapes = torch.tensor([specimen.points for _, specimen in kept], dtype=torch.float64)
@@ -137,7 +141,3 @@ def into_groups(collection: Collection, by: Sequence[str]) -> Grouped:
     return Grouped(
         collection.landmarks, [specimen.name for _, specimen in kept], shapes, groups, labels, left_out
     )
-
-
-def _folded(text: str) -> str:
-    return " ".join(text.casefold().split())

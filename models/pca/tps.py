@@ -23,7 +23,7 @@ class _Record:
 
 
 def is_tps(data: bytes) -> bool:
-    return bool(re.match(r"\s*LM3?\s*=", decode(data[:64]), re.IGNORECASE))
+    return bool(re.match(rb"\W*LM3?\s*=", data[:64].replace(b"\0", b""), re.IGNORECASE))
 
 
 def from_tps(data: bytes, labels: Table) -> Collection:

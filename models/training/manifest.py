@@ -18,7 +18,7 @@ from models.subject import (
     parse_sex,
     parse_units,
 )
-from models.tables import InvalidTable, Row, Table, read_table, table_bytes
+from models.tables import InvalidTable, Row, Table, folded, read_table, table_bytes
 from models.training.dates import order_of, parse_date
 
 SYNONYMS = {
@@ -109,7 +109,7 @@ class _RowReader:
         self._diagnoses = {
             self._person(row): self._label(row, "diagnosis")
             for row in table.rows
-            if _folded(row["diagnosis"]) not in UNAFFECTED
+            if folded(row["diagnosis"]) not in UNAFFECTED
         }
 
     def read(self, row: Row) -> Entry | LeftOut:
@@ -148,11 +148,11 @@ class _RowReader:
         return row["id"] or person or row["scan"] or f"row-{row.number}"
 
     def _person(self, row: Row) -> str:
-        return _folded(row["person"] or self._id(row))
+        return folded(row["person"] or self._id(row))
 
     def _label(self, row: Row, column: str) -> str:
         """Return the table's first spelling of this value."""
-        return self._spellings.setdefault((column, _folded(row[column])), row[column])
+        return self._spellings.setdefault((column, folded(row[column])), " ".join(row[column].split()))
 
     def _path(self, text: str) -> Path:
         """A manifest may have been written on Windows, and its files named on macOS."""
@@ -187,7 +187,3 @@ def _ages_per_year(table: Table) -> float:
     stated = f"{table.columns.get('age', '')} {'' if re.search('[0-9]', below) else below}".casefold()
     stated = re.sub(r"\b(mo|mos|mths?)\b", "month", stated)
     return next((count for unit, count in _PER_YEAR.items() if unit in stated), 1.0)
-
-
-def _folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().removesuffix(".").split())

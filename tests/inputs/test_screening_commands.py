@@ -50,8 +50,8 @@ def test_screen_in_words(run, scans, starter):
     ("option", "value", "words"),
     [
         ("--age", "seven", "decimal years"), ("--age", "0.5", "1.5 to 70"), ("--sex", "2", "female"),
-        ("--units", "ft", "mm, cm"), ("--model", __file__, "safetensors"), ("--model", "absent", "Cannot read"),
-        ("--threshold", "0.95", "range"), ("--threshold", "nan", "range"),
+        ("--units", "ft", "mm, cm"), ("--threshold", "0.95", "range"), ("--threshold", "nan", "range"),
+        ("--model", __file__, "safetensors"), ("--model", "absent", "Cannot read"),
     ],
 )  # fmt: skip
 def test_wrong_usage_exits_2(run, scans, option, value, words):
