@@ -2,7 +2,7 @@
 
 Every face goes through the whole pipeline as a remeshed, noisy, posed scan.
 
-    python -m benchmarks.explanation [--data ../shared/data] [--people 25] [--controls 300]
+    python -m benchmarks.explanation [--data ../shared/data] [--people 20] [--controls 300]
 """
 
 import argparse
@@ -13,6 +13,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -27,9 +28,11 @@ from models.starter.conditions import plant
 from models.starter.population import load_population
 from models.starter.scans import make_scan
 from models.subject import Subject, parse_sex
+from models.template import Template
 
 CHANGES = ("chin", "nose", "forehead", "midface", "cheek_l", "cheek_r")
 SIZES_MM = (5.0, 8.0)
+BUMP_SD_MM = 13.0
 SEED = 61
 CACHE = Path(".cache/explanation")
 Screen = Callable[[bytes, Subject], Result | None]
@@ -63,13 +66,28 @@ def people(count: int, seed: int) -> Iterator[tuple[Tensor, Subject]]:
         yield person.faces_mm[0], Subject(person.ages[0], person.sexes[0])
 
 
-def named_first(run: Screen, count: int, size_mm: float, seed: int = SEED) -> dict[str, list[bool]]:
+def broad(template: Template, change: str) -> Tensor:
+    """The simulator's changes. Those of chin and forehead are wide, much as normal variation is."""
+    return plant(template, torch.zeros_like(template.vertices_mm), change, 1.0)
+
+
+def round_bump(template: Template, change: str) -> Tensor:
+    """A Gaussian bump along the normals, on the crest of the simulator's change."""
+    vertices, crest = template.vertices_mm, broad(template, change).norm(dim=1).argmax()
+    field = torch.exp(-0.5 * ((vertices - vertices[crest]) / BUMP_SD_MM).square().sum(1, keepdim=True))
+    field = field * template.normals(vertices)
+    return field + template.mirrored(field) if change == "midface" else field
+
+
+def named_first(
+    run: Screen, count: int, size_mm: float, shape: Callable[[Template, str], Tensor]
+) -> dict[str, list[bool]]:
     """Plant each change in `count` people, outward and inward by turns. A refusal counts as a miss."""
-    template, rng = load_population().template, np.random.default_rng(seed)
+    template, rng = load_population().template, np.random.default_rng(SEED)
     hits = defaultdict(list)
-    for index, (face, subject) in enumerate(people(count * len(CHANGES), seed)):
+    for index, (face, subject) in enumerate(people(count * len(CHANGES), SEED)):
         change, sign = CHANGES[index % len(CHANGES)], (-1) ** (index // len(CHANGES))
-        result = run(make_scan(template, plant(template, face, change, sign * size_mm), rng).ply(), subject)
+        result = run(make_scan(template, face + sign * size_mm * shape(template, change), rng).ply(), subject)
         first = result.regions[0] if result else None
         hits[change].append(first is not None and first.name == change and first.offset_mm * sign > 0)
     return hits
@@ -108,11 +126,11 @@ def share(hits: list[bool]) -> str:
 
 def figures(bundle: Bundle, options: argparse.Namespace) -> Iterator[tuple[str, str]]:
     run = cached(bundle)
-    for size_mm in SIZES_MM:
-        hits = named_first(run, options.people, size_mm)
+    for (name, shape), size_mm in product({"round": round_bump, "broad": broad}.items(), SIZES_MM):
+        hits = named_first(run, options.people, size_mm, shape)
         each = ", ".join(f"{change} {sum(found)}" for change, found in hits.items())
         overall = share([hit for found in hits.values() for hit in found])
-        yield f"Right region, side and sign first, {size_mm:g} mm planted", f"{overall}: {each}"
+        yield f"Right region, side and sign first, {name} {size_mm:g} mm change", f"{overall}: {each}"
     quiet = [not result.findings for result in controls(run, options.controls)]
     yield "Simulated controls with no suggested term", share(quiet)
     if options.data.is_dir():
@@ -126,7 +144,7 @@ def figures(bundle: Bundle, options: argparse.Namespace) -> Iterator[tuple[str, 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    parser.add_argument("--people", type=int, default=25, help="for each change and size")
+    parser.add_argument("--people", type=int, default=20, help="for each change and size")
     parser.add_argument("--controls", type=int, default=300)
     options = parser.parse_args()
     torch.set_num_threads(1)

@@ -2,15 +2,25 @@
 
 from pathlib import Path
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Response
 from fastapi.staticfiles import StaticFiles
+from starlette.types import Scope
 
 from app.pages import admin, downloads, screening, sign_in, upload, worklist
 from app.records.sheet import FONTS
+
+
+class _Revalidated(StaticFiles):
+    """Has browsers ask whether a file changed, so that an upgrade never runs old scripts on new pages."""
+
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        response.headers["Cache-Control"] = "no-cache"
+        return response
 
 
 def install(app: FastAPI) -> None:
     for module in (sign_in, worklist, upload, screening, downloads, admin):
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static/fonts", StaticFiles(directory=FONTS / "source-sans" / "woff2"))
-    app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
+    app.mount("/static", _Revalidated(directory=Path(__file__).parent / "static"))

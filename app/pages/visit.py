@@ -62,7 +62,9 @@ Admin = Annotated[Visit, Depends(_admin)]
 
 def set_cookie(request: Request, response: Response, value: str) -> None:
     """Set a cookie that ends when the browser closes, as clinic computers are shared."""
-    response.set_cookie(COOKIE, value, httponly=True, samesite="lax", secure=request.url.scheme == "https")
+    # The header is believed from anyone, as it can only make the cookie stricter.
+    over_tls = "https" in (request.url.scheme, request.headers.get("X-Forwarded-Proto"))
+    response.set_cookie(COOKIE, value, httponly=True, samesite="lax", secure=over_tls)
 
 
 def csrf_token(cookie: str) -> str:

@@ -7,9 +7,7 @@ from decimal import ROUND_FLOOR, Decimal
 from app.records.record import Decision, Record
 from models.result import Measurement, ModelManifest, Outlier, Region, Result, Sex, Units
 
-SIMULATED_NOTICE = (
-    "Not for clinical decisions: this model's reference population is simulated, not measured in real people."
-)
+SIMULATED_NOTICE = "Not for clinical decisions: this model's reference population is simulated."
 NO_TERMS = "No measurement is far enough from its expected value to suggest a term."
 DECISIONS: dict[Decision, str] = {"refer": "Refer", "no_referral": "No referral", "rescan": "Rescan"}
 SCORERS = {

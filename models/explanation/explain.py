@@ -17,7 +17,7 @@ from models.explanation.step import find_step
 from models.explanation.terms import suggest
 from models.explanation.thinning import crop, thin
 from models.registration.registrar import Registration
-from models.result import Advice, Finding, Measurement, ModelRef, Region
+from models.result import Advice, Finding, Measurement, Region
 from models.scan import Scan
 from models.scoring.scorer import Assessment
 from models.subject import Subject
@@ -55,7 +55,7 @@ def explain(
         measurements=measurements,
         findings=_lasting(suggest(measurements), bundle, registration, subject),
         advice=size_advice(norms, face, subject),
-        files=_files(scan, registration, maps, bundle.manifest.ref),
+        files=_files(scan, registration, maps, bundle),
     )
 
 
@@ -86,7 +86,8 @@ def size_advice(norms: Norms, face_mm: Tensor, subject: Subject) -> list[Advice]
     return [Advice(code="unexpected_size", message=message)]
 
 
-def _files(scan: Scan, registration: Registration, maps: Maps, model: ModelRef) -> dict[str, bytes]:
+def _files(scan: Scan, registration: Registration, maps: Maps, bundle: Bundle) -> dict[str, bytes]:
+    model, landmarks = bundle.manifest.ref, bundle.template.landmarks(registration.face_mm).cpu().numpy()
     in_scan = registration.to_scan(registration.face_mm)
     to_scan = viewer.similarity(maps.face_mm, in_scan)
     centre = in_scan.mean(0)
@@ -100,6 +101,6 @@ def _files(scan: Scan, registration: Registration, maps: Maps, model: ModelRef) 
         "explanation.glb": meshes.explanation_glb(maps, model),
         **heatmap_pictures(maps, model),
         viewer.FILE: viewer.result_view(
-            Surface(viewer.undo(to_scan, vertices), triangles), to_scan, maps, model
+            Surface(viewer.undo(to_scan, vertices), triangles), to_scan, maps, landmarks, model
         ),
     }

@@ -17,7 +17,7 @@ LABELS = {"eye_r": "right eye", "eye_l": "left eye", "cheek_r": "right cheek", "
 LEAST_WORTH_SAYING_MM = 1.0
 # Local changes name a planted one more often than the gradient does, so they have most of the say.
 # The gradient adds what is spread over the whole face, such as a small size.
-LOCAL_PART = 0.6
+LOCAL_PART = 0.7
 
 
 def rank_regions(maps: Maps, changes: Sequence[LocalChange], template: Template) -> list[Region]:

@@ -20,19 +20,24 @@ from models import mesh
 from models.explanation.local import LocalChange, local_search
 from models.scoring.reading import compare
 from models.scoring.scorer import Assessment, Scorer
+from models.subject import Subject
 from models.template import Template
 
 # Enough to hide the probes' spacing and a scanner's noise, and still tell one lip from the other.
 SMOOTHING_MM = 6.0
-# A face at or below the controls' median needs no step. It gets this faint one, to show the direction.
-LEAST_STEP_MM = 0.3
+# The gradient points at the most unusual feature alone, so a face with several needs a leg for each.
+# Each leg costs another assessment, which only a high score is worth.
+MOST_LEGS, ANOTHER_LEG_SD, ARRIVED_SD = 3, 2.0, 1.0
+# A face below the median needs no step, and a fine detail only a tiny one. These least lengths, by score,
+# give the first a faint direction, and keep a flagged face's map from looking blank.
+SCORES_SD, LEAST_STEPS_MM = (0.0, 3.0), (0.3, 2.0)
 # Keeps the projection steady when two fields are nearly the same.
 RIDGE = 1e-3
 
 
 @dataclass(frozen=True)
 class Step:
-    step_mm: Tensor  # (V, 3): the face minus this scores as near the controls' median as this line comes
+    step_mm: Tensor  # (V, 3): the face minus this is a more typical one
     changes: list[LocalChange]
 
 
@@ -64,6 +69,29 @@ def find_step(
     age_years: float,
     assessment: Assessment,
 ) -> Step:
+    """Follow the gradient down to the controls' median, in at most MOST_LEGS straight lines."""
+    direction, changes = _direction(template, scorer, face_mm, assessed, age_years, assessment)
+    step, score = direction * assessment.step_to_median(direction), assessment.headline.score
+    for _ in range(MOST_LEGS - 1 if score > ANOTHER_LEG_SD else 0):
+        there = scorer.assess(face_mm - step, assessed, Subject(age_years, assessment.sex))
+        if there.headline.score <= ARRIVED_SD:
+            break
+        onward, _ = _direction(template, scorer, face_mm - step, assessed, age_years, there)
+        step = step + onward * there.step_to_median(onward)
+    least_mm = float(np.interp(score, SCORES_SD, LEAST_STEPS_MM))
+    if step.norm(dim=1).max() < least_mm:
+        step = least_mm * (_longest_one(step) if step.any() else direction)
+    return Step(step, changes)
+
+
+def _direction(
+    template: Template,
+    scorer: Scorer,
+    face_mm: Tensor,
+    assessed: Tensor,
+    age_years: float,
+    assessment: Assessment,
+) -> tuple[Tensor, list[LocalChange]]:
     expected = scorer.expected_face(age_years, assessment.sex)
     comparison = compare(template, scorer.panel.probes, expected, face_mm, assessed)
     discount = scorer.variation.discount(comparison.read(face_mm))
@@ -78,8 +106,7 @@ def find_step(
     gram = scorer.variation.precision(evidence) @ evidence.T
     slopes = (fields * assessment.gradient).sum((1, 2))
     amounts = torch.linalg.solve(gram + (RIDGE * gram.diag() + 1e-9).diag(), slopes)
-    direction = _longest_one(torch.tensordot(amounts, fields, 1))
-    return Step(direction * max(assessment.step_to_median(direction), LEAST_STEP_MM), changes)
+    return _longest_one(torch.tensordot(amounts, fields, 1)), changes
 
 
 def _longest_one(fields: Tensor) -> Tensor:

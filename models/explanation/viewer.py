@@ -18,6 +18,7 @@ from models.explanation.render import Array, Surface
 from models.explanation.scales import ASYMMETRY, COLOURS, GRADIENT, NOT_ASSESSED_COLOUR, Z_SCORE
 from models.pose import fit_rigid
 from models.result import ModelRef
+from models.template import LANDMARKS
 
 FILE = "viewer.safetensors"
 VERSION = 1
@@ -46,7 +47,7 @@ def scan_view(scan: Surface, to_scan: Array) -> bytes:
     return _save({"scan": scan.vertices}, {"scan_triangles": scan.triangles.astype(np.uint16)}, to_scan, {})
 
 
-def result_view(scan: Surface, to_scan: Array, maps: Maps, model: ModelRef) -> bytes:
+def result_view(scan: Surface, to_scan: Array, maps: Maps, landmarks_mm: Array, model: ModelRef) -> bytes:
     positions = {
         "scan": scan.vertices,
         "face": maps.face_mm,
@@ -72,7 +73,8 @@ def result_view(scan: Surface, to_scan: Array, maps: Maps, model: ModelRef) -> b
         for name, (s, _) in shown.items()
     }
     about = {"model": model.model_dump(), "scales": scales, "not_assessed_colour": NOT_ASSESSED_COLOUR}
-    return _save(positions, arrays, to_scan, about)
+    landmarks = dict(zip(LANDMARKS, landmarks_mm.astype(float).round(2).tolist(), strict=True))
+    return _save(positions, arrays, to_scan, {**about, "landmarks": landmarks})
 
 
 def _save(

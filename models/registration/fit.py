@@ -22,6 +22,7 @@ from models.registration.surface import Cloud, dot, rows
 # How much of each of EXPRESSIONS a face at rest may show, as a standard deviation.
 EXPRESSION_SDS = (0.15, 0.12, 0.08, 0.08, 0.08, 0.15)
 FIRST_MODE = len(EXPRESSIONS)
+MOMENTUM = 0.4  # Steps fall short where the scan's features are less crisp than the template's.
 
 
 @dataclass(frozen=True)
@@ -32,15 +33,12 @@ class Stage:
     height_outlier_mm: float
     slope_outlier_mm: float
     steps: int  # They share one factorisation.
-    momentum: float = 0.0
 
 
-COARSE = (
-    Stage(30, 14.0, 3.0, 10.0, 4.0, 2),
-    Stage(60, 6.0, 1.5, 6.0, 2.0, 3),
-    Stage(120, 4.0, 1.0, 4.0, 1.2, 3),
-)
-FINE = (Stage(240, 3.5, 0.9, 4.0, 0.7, 4), Stage(240, 3.5, 0.9, 4.0, 0.7, 5))
+# Each stage trusts the scan more and frees more modes. The brisk ones suffice for an ordinary face.
+BRISK = (Stage(30, 10.0, 2.2, 8.0, 3.0, 2), Stage(80, 4.5, 1.1, 5.0, 1.4, 3))
+CAREFUL = (Stage(30, 14.0, 3.0, 10.0, 4.0, 2), Stage(60, 6.0, 1.5, 6.0, 2.0, 3), Stage(120, 4.0, 1.0, 4.0, 1.2, 4))
+FINE = (Stage(240, 3.5, 0.9, 4.0, 0.7, 8),)
 
 
 @dataclass(frozen=True)
@@ -130,7 +128,7 @@ class Fitter:
             weighted = graph.total(jacobian, -edge_weights).addcmul_(diagonal[:, None], jacobian)
             factor = torch.linalg.cholesky_ex(torch.addmm(stiffness, jacobian.T, weighted).double()).L
         step = torch.cholesky_solve(pull.double()[:, None], factor)[:, 0].float().nan_to_num(0, 0, 0)
-        step += stage.momentum * last_step
+        step += MOMENTUM * last_step
 
         moved = motion @ step[:PARAMETERS] + dot(
             (step[PARAMETERS:] @ self._flat[:count]).view(-1, 3), normals

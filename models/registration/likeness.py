@@ -24,7 +24,8 @@ FAR_MM = 6.0
 FEATURES = ("nose", "midface", "eye_r", "eye_l", "mouth")
 # Unaffected faces reach about 0.9, severely affected ones 0.6 to 0.8, and other surfaces under 0.5.
 SURE, FACE = 0.78, 0.55
-MIN_SEEN = 0.35  # A smaller patch than this can match by chance.
+# Part of a face must match better than a whole one, and a smaller patch than this can match by chance.
+PART_OF_A_FACE, MIN_SEEN = 0.7, 0.3
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Likeness:
 
     @property
     def is_face(self) -> bool:
-        return self.merit >= FACE and self.seen >= MIN_SEEN
+        return self.merit >= FACE or (self.value >= PART_OF_A_FACE and self.seen >= MIN_SEEN)
 
 
 class Judge:

@@ -1,29 +1,31 @@
 """Looks for the face with more and more effort, and stops as soon as it is sure."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
 import torch
-from torch import Tensor
 
-from models.registration import units as unit_rules
-from models.registration.fit import COARSE, Anchors, Fit, Fitter
+from models.registration.fit import BRISK, CAREFUL, Anchors, Fit, Fitter, Stage
 from models.registration.likeness import Judge, Likeness
 from models.registration.placement import Placement
 from models.registration.prior import Prior
-from models.registration.search import SAMPLE_MM, Finder, Scene
+from models.registration.search import SAMPLE_MM, Finder, Guesses, Scene
 from models.registration.surface import Cloud, Surface
-from models.result import Units
+from models.registration.units import likely_scales, other_scales
+from models.result import Refused, Units
 
 
 @dataclass(frozen=True)
 class Effort:
-    tips: int
+    tips: int  # For a scan of one head. A larger scan gets more.
     fits: int
+    stages: tuple[Stage, ...]
 
 
-QUICK, THOROUGH, UNSCALED = Effort(12, 1), Effort(96, 5), Effort(32, 1)
+QUICK, THOROUGH, UNSCALED = Effort(12, 1, BRISK), Effort(80, 6, CAREFUL), Effort(24, 1, CAREFUL)
+TIPS_ON_A_HEAD, MOST_HEADS = 250, 3
+APART_MM = 100.0  # Two faces' middles are at least this far apart.
+PROMISING_MISFIT = 0.0  # A guess on a face scores below this, and one on an ear or a collar above it.
 
 
 @dataclass(frozen=True)
@@ -45,30 +47,52 @@ class Locator:
         """Return the most face-like fit that can be found, which may be no face at all."""
         area = float(surface.areas.sum()) * surface.length**2
         scene = cache(lambda mm_per_unit: Scene(surface, 1 / (mm_per_unit * surface.length)))
-        likely = unit_rules.likely_scales(area, units)
+        likely = likely_scales(area, units)
         plan = [(scale, effort) for effort in (QUICK, THOROUGH) for scale in likely]
-        plan += [(scale, UNSCALED) for scale in unit_rules.other_scales(area, likely)]
+        plan += [(scale, UNSCALED) for scale in other_scales(area, likely)]
         found: list[Candidate] = []
         for scale, effort in plan:
-            for candidate in self._candidates(scene(scale), effort):
-                if candidate.likeness.is_sure:
-                    return candidate
-                found.append(candidate)
-            if effort is THOROUGH and best_of(found).likeness.is_face:
+            found.append(self._attempt(scene(scale), effort))
+            likeness = best_of(found).likeness
+            if likeness.is_sure or (effort is THOROUGH and likeness.is_face):
                 break
         return best_of(found)
 
     def from_landmarks(self, surface: Surface, anchors: Anchors) -> Candidate:
-        nothing: Tensor = self._everywhere[:0]
-        placement = Placement.matching(anchors.blend @ self._fitter.shape(nothing), anchors.targets)
+        no_modes = self._everywhere[:0]
+        placement = Placement.matching(anchors.blend @ self._fitter.shape(no_modes), anchors.targets)
         cloud = surface.sample(SAMPLE_MM * float(placement.scale))
-        return self._fitted(cloud, self._fitter.start(placement, nothing), anchors)
+        return self._fitted(cloud, self._fitter.start(placement, no_modes), CAREFUL, anchors)
 
-    def _candidates(self, scene: Scene, effort: Effort) -> Iterator[Candidate]:
-        guesses = self._finder.find(scene, scene.tips[: effort.tips])[: effort.fits]
-        for turn, shape in enumerate(guesses.shape):
-            yield self._fitted(scene.cloud, self._fitter.start(guesses.placement[turn], shape))
+    def _attempt(self, scene: Scene, effort: Effort) -> Candidate:
+        heads = min(max(1, len(scene.tips) / TIPS_ON_A_HEAD), MOST_HEADS)
+        guesses = self._finder.find(scene, scene.tips[: round(effort.tips * heads)])
+        found: list[Candidate] = []
+        for turn in range(min(effort.fits, len(guesses.shape))):
+            found.append(self._from_guess(scene, guesses[turn], effort))
+            if found[-1].likeness.is_sure:
+                break
+        best = best_of(found)
+        if best.likeness.is_face:
+            self._require_alone(scene, best.fit.placement, guesses, effort)
+        return best
 
-    def _fitted(self, cloud: Cloud, start: Fit, anchors: Anchors | None = None) -> Candidate:
-        fit = self._fitter.run(cloud, start, COARSE, self._everywhere, anchors)
+    def _require_alone(self, scene: Scene, face: Placement, guesses: Guesses, effort: Effort) -> None:
+        """A child is often scanned on a parent's lap, and the parent's face must not be scored instead."""
+        apart = face.undo(guesses.placement.translation).norm(dim=1) > APART_MM
+        for turn in (apart & (guesses.misfit < PROMISING_MISFIT)).nonzero()[:1, 0].tolist():
+            if self._from_guess(scene, guesses[turn], effort).likeness.is_face:
+                raise Refused(
+                    "several_faces",
+                    "This scan shows more than one face. Crop it to the patient, or send it again with "
+                    "three or more landmarks on the patient's face.",
+                )
+
+    def _from_guess(self, scene: Scene, guess: Guesses, effort: Effort) -> Candidate:
+        return self._fitted(scene.cloud, self._fitter.start(guess.placement, guess.shape), effort.stages)
+
+    def _fitted(
+        self, cloud: Cloud, start: Fit, stages: tuple[Stage, ...], anchors: Anchors | None = None
+    ) -> Candidate:
+        fit = self._fitter.run(cloud, start, stages, self._everywhere, anchors)
         return Candidate(fit, self._judge.likeness(cloud, fit))

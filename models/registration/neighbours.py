@@ -19,7 +19,7 @@ class Tree:
     """A k-d tree, for the CPU."""
 
     def __init__(self, points: Tensor) -> None:
-        self._tree = KDTree(points.contiguous().numpy())
+        self._tree = KDTree(points.contiguous().numpy(), leafsize=32)
 
     def nearest(self, queries: Tensor, count: int = 1) -> Tensor:
         indices = self._tree.query(queries.contiguous().numpy(), k=count, sqr_dists=True)[1]

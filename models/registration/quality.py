@@ -6,13 +6,14 @@ from models.result import Advice, Quality
 from models.template import Template
 
 # The fitted strength from which an expression is more than the scorers allow for, and its words.
-# Shut eyes are allowed for in full.
+# The fit reads expressions low, those that resemble a face's own shape most: a full frown as 0.15.
+# Each limit is at least four times what faces at rest spread by. Shut eyes are allowed for in full.
 STRONG = {
-    "smile": (0.55, "a broad smile"),
-    "jaw_open": (0.2, "an open mouth"),
-    "pucker": (0.4, "pursed lips"),
-    "frown": (0.5, "a frown"),
-    "brows_up": (0.5, "raised eyebrows"),
+    "smile": (0.36, "a broad smile"),
+    "jaw_open": (0.18, "an open mouth"),
+    "pucker": (0.16, "pursed lips"),
+    "frown": (0.11, "a frown"),
+    "brows_up": (0.13, "raised eyebrows"),
 }
 
 
@@ -38,6 +39,12 @@ def quality_of(template: Template, registration: Registration, other_advice: lis
             "A sign there would be missed."
         )
         advice.append(Advice(code="partly_assessed", message=message))
+    if not registration.sure:
+        message = (
+            "The features differ so much from the template's that the fit is less certain than usual. "
+            "Check that the landmarks lie on the eyes, nose and mouth before relying on the measurements."
+        )
+        advice.append(Advice(code="check_fit", message=message))
     return Quality(
         coverage=round(float(registration.assessed.float().mean()), 3),
         residual_mm=round(registration.residual_mm, 3),

@@ -14,8 +14,8 @@ from models.registration.prior import Prior
 from models.registration.surface import Surface
 from models.template import Template
 
-SAMPLE_MM = 1.1
-FACE_RADIUS_MM = 115.0
+SAMPLE_MM = 1.2
+FACE_RADIUS_MM = 110.0
 REFITS = 3
 NEGLIGIBLE = 0.005  # So small a part of the template does not move the fit.
 

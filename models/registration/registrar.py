@@ -11,7 +11,7 @@ from models.registration import coverage
 from models.registration.anchors import anchors_from, require_agreement
 from models.registration.detail import Detailer
 from models.registration.fit import Anchors, Fitter
-from models.registration.likeness import Judge
+from models.registration.likeness import SURE, Judge
 from models.registration.locate import Candidate, Locator, best_of
 from models.registration.prior import EXPRESSIONS, Prior
 from models.registration.refine import Refined, Refiner
@@ -37,6 +37,7 @@ class Registration:
     assessed: Tensor  # (V,), false under holes, spikes and hair
     residual_mm: float
     expression: dict[str, float]  # 1 is full strength
+    sure: bool = True  # False when the features only loosely follow the pattern of a face
 
     def to_scan(self, points_mm: Tensor) -> Floats:
         return self.pose.apply(points_mm).cpu().double().numpy() / MM_PER_UNIT[self.units] + self.origin
@@ -79,7 +80,7 @@ class Registrar:
         try:
             if not found.likeness.is_face:
                 raise Refused(NO_FACE.code, NO_FACE.message)
-            return self._finish(surface, self._refiner.refine(surface, found, anchors), units)
+            return self._finish(surface, self._refiner.refine(surface, found, anchors), units, found.likeness.value >= SURE)
         except Refused as refused:
             best = found.fit.placement.apply(self._detailer.points(found.fit))
             raise RefusedFit(refused.refusal.code, refused.refusal.message, surface.to_scan(best)) from None
@@ -95,7 +96,7 @@ class Registrar:
             require_agreement(anchors, found.fit.placement, self._fitter.shape(found.fit.coefficients))
         return found
 
-    def _finish(self, surface: Surface, refined: Refined, stated: Units | None) -> Registration:
+    def _finish(self, surface: Surface, refined: Refined, stated: Units | None, sure: bool) -> Registration:
         template, placement, assessed = self._template, refined.fit.placement, refined.assessed
         coverage.require_enough(template, assessed)
         face, residual = self._detailer.settle(refined.draft, assessed)
@@ -113,4 +114,5 @@ class Registrar:
             assessed=assessed,
             residual_mm=float(residual) * size * MM_PER_UNIT[units],
             expression=dict(zip(EXPRESSIONS, self._fitter.expression(refined.fit).tolist(), strict=True)),
+            sure=sure,
         )

@@ -26,10 +26,10 @@ START_SCALE = 0.88  # Between a toddler's face and a man's, as a part of the tem
 SHAPES = FIRST_MODE + 8  # The expressions and the largest modes.
 # What one step may change, as precisions: rotation, translation and scale.
 DAMPING = (12.0, 12.0, 12.0, 0.005, 0.005, 0.005, 30.0)
-SCALE_PRECISION = 30.0
-BLAND_PASSES = 60
-PATTERN_WEIGHT = 0.8
-SHAPE_PRECISION = 1.0
+SCALE_PRECISION = 30.0  # Of the logarithm of scale about START_SCALE: 18% either way.
+# Distance alone favours smooth surfaces over unusual faces. So a guess also earns this much for tilting
+# as a face does, against a face smoothed by this many passes.
+PATTERN_WEIGHT, BLAND_PASSES = 0.8, 60
 SAME_PLACE_MM = 4.0
 
 
@@ -47,9 +47,10 @@ ROUNDS = (Round(1.0, 32, (8.0, 6.0)), Round(0.2, 80, (5.0, 4.0, 3.0)), Round(0.0
 class Guesses:
     placement: Placement
     shape: Tensor  # (G, SHAPES)
+    misfit: Tensor  # (G,), lower for better
 
     def __getitem__(self, chosen: Tensor | int | slice) -> "Guesses":
-        return Guesses(self.placement[chosen], self.shape[chosen])
+        return Guesses(self.placement[chosen], self.shape[chosen], self.misfit[chosen])
 
 
 class Scene:
@@ -106,7 +107,7 @@ class Finder:
             [motion_along(self._points, self._normals), dot(self._modes, self._normals).T], 1
         )
         self._products = (self._jacobian[:, :, None] * self._jacobian[:, None]).flatten(1)
-        self._damping = normals.new_tensor([*DAMPING, *[SHAPE_PRECISION] * SHAPES]).diag()
+        self._damping = normals.new_tensor([*DAMPING, *[1.0] * SHAPES]).diag()
         self._damping[6, 6] += SCALE_PRECISION
 
     def find(self, scene: Scene, tips: Tensor) -> Guesses:
@@ -114,12 +115,13 @@ class Finder:
         rotations = scene.frames(tips).flatten(0, 1)
         scale = torch.full_like(rotations[:, 0, 0], START_SCALE * scene.mm)
         translations = tips.repeat_interleave(ROLLS, 0) - rotations @ self._points[0] * scale[:, None]
-        guesses = Guesses(Placement(rotations, translations, scale), scale.new_zeros(len(scale), SHAPES))
+        shape = scale.new_zeros(len(scale), SHAPES)
+        guesses = Guesses(Placement(rotations, translations, scale), shape, torch.zeros_like(scale))
         for stage in ROUNDS:
             guesses = guesses[: max(3, round(stage.keep * len(scale)))]
             for tolerance in stage.tolerances_mm:
-                guesses, misfit = self._step(scene, guesses, stage.probes, tolerance)
-            guesses = self._distinct(guesses[misfit.argsort()[: round(0.5 * len(scale))]], scene.mm)
+                guesses = self._step(scene, guesses, stage.probes, tolerance)
+            guesses = self._distinct(guesses[guesses.misfit.argsort()[: len(scale) // 2]], scene.mm)
         return guesses
 
     def _distinct(self, guesses: Guesses, mm: float) -> Guesses:
@@ -128,8 +130,8 @@ class Finder:
         same = torch.cdist(spots, spots) < 2 * SAME_PLACE_MM * mm  # Twice, for the root of four points.
         return guesses[~same.tril(-1).any(1)]
 
-    def _step(self, scene: Scene, guesses: Guesses, count: int, tolerance: float) -> tuple[Guesses, Tensor]:
-        """Take one robust point-to-plane step. Also return each guess's misfit after it."""
+    def _step(self, scene: Scene, guesses: Guesses, count: int, tolerance: float) -> Guesses:
+        """Take one robust point-to-plane step."""
         placement, normals, jacobian = guesses.placement, self._normals[:count], self._jacobian[:count]
         points = self._points[:count] + (guesses.shape @ self._modes[:, :count].flatten(1)).view(-1, count, 3)
         steps, found = scene.cloud.nearest(placement.apply(points))
@@ -144,10 +146,10 @@ class Finder:
         system = (weights @ self._products[:count]).view(-1, *self._damping.shape) + self._damping
         pull = (weights * gaps) @ jacobian
         pull[:, 6] -= SCALE_PRECISION * (placement.scale / (START_SCALE * scene.mm)).log()
-        pull[:, PARAMETERS:] -= SHAPE_PRECISION * guesses.shape
+        pull[:, PARAMETERS:] -= guesses.shape
         step = torch.linalg.solve_ex(system, pull).result
         left = (gaps - step @ jacobian.T) ** 2 + aside
         theirs, ours = (found - self._bland[:count]).flatten(1), (normals - self._bland[:count]).flatten()
         pattern = theirs @ ours / (theirs.norm(dim=1) * ours.norm() + 1e-9)
         misfit = (left / (left + tolerance**2) + 1 - cosines**2).mean(1) - PATTERN_WEIGHT * pattern
-        return Guesses(placement.stepped(step[:, :PARAMETERS]), guesses.shape + step[:, PARAMETERS:]), misfit
+        return Guesses(placement.stepped(step[:, :PARAMETERS]), guesses.shape + step[:, PARAMETERS:], misfit)

@@ -16,13 +16,15 @@ from models.template import LANDMARKS, Template
 SITES = 1000
 PATCH_VERTICES = 24
 PATCH_SD_MM = 3.0
-SKIN_NOISE_MM = 0.3
+SKIN_NOISE_MM = 0.45
 # Where the surface folds, scanners differ. This is added in proportion to the spread of a patch's normals.
-FOLD_NOISE_MM = 1.0
+FOLD_NOISE_MM = 0.8
 # Scanners see the wet eye and its lashes badly.
-EYE_NOISE_MM, EYE_REACH_MM = 1.0, 9.0
+EYE_NOISE_MM, EYE_REACH_MM = 0.7, 9.0
+# Eyebrows are hair, and move with the mood. They lie this far above the upper lid.
+BROW_NOISE_MM, BROW_REACH_MM, BROW_HEIGHT_MM = 0.6, 12.0, 14.0
 # The rim meets hair and neck, and is held by neighbours on one side only.
-RIM_NOISE_MM, RIM_REACH_MM = 0.7, 6.0
+RIM_NOISE_MM, RIM_REACH_MM = 0.7, 8.0
 # About the difference between two human raters.
 LANDMARK_NOISE_MM = 1.5
 # A patch counts for nothing when less than this part of it was assessed.
@@ -113,7 +115,14 @@ def _surface_noise_mm(template: Template, centres: Tensor, vertices: Tensor, wei
 
     mean_normals = (template.normals(points)[vertices] * weights[..., None]).sum(1)
     folds = (1 - mean_normals.square().sum(1)).relu().sqrt()
-    lids = [index for index, name in enumerate(LANDMARKS) if name.startswith(("ps_", "pi_"))]
-    rim = torch.from_numpy(mesh.rim(template.triangles.long().cpu().numpy())).to(points.device)
-    eyes = EYE_NOISE_MM * near(template.landmarks(points)[lids], EYE_REACH_MM)
-    return SKIN_NOISE_MM + FOLD_NOISE_MM * folds + eyes + RIM_NOISE_MM * near(points[rim], RIM_REACH_MM)
+    landmarks = dict(zip(LANDMARKS, template.landmarks(points), strict=True))
+    lids = torch.stack([landmarks[name] for name in ("ps_l", "ps_r", "pi_l", "pi_r")])
+    brows = lids[:2] + points.new_tensor([0, BROW_HEIGHT_MM, 0])
+    rim = points[torch.from_numpy(mesh.rim(template.triangles.cpu().numpy())).to(points.device)]
+    return (
+        SKIN_NOISE_MM
+        + FOLD_NOISE_MM * folds
+        + EYE_NOISE_MM * near(lids, EYE_REACH_MM)
+        + BROW_NOISE_MM * near(brows, BROW_REACH_MM)
+        + RIM_NOISE_MM * near(rim, RIM_REACH_MM)
+    )

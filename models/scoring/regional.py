@@ -1,7 +1,7 @@
 """Matched filters for a change in one place, or in overall size, which a sum over the whole face drowns.
 
 For a displacement whose evidence is a, the most powerful test is t = aᵀ Λ x / SD, with Λ the controls'
-precision. The score is log Σ_j w_j exp(t_j² / 2), close to the log Bayes factor for "one of these is present".
+precision. The score is log Σ_j w_j exp(t_j² / 2), close to the log Bayes factor for "one of them is there".
 """
 
 from dataclasses import dataclass
@@ -11,14 +11,27 @@ import torch
 from torch import Tensor
 
 from models.scoring.probes import Probes, spread_over_left
-from models.scoring.reading import compare
+from models.scoring.reading import compare, rigid_motions
 from models.scoring.variation import Variation
 from models.template import Template
 
-# Gaussian bumps, each pushed along x, y and z: their SD in millimetres, and how many cover half the face.
-BUMPS = ((10.0, 60), (18.0, 24), (30.0, 8))
-# The prior odds of a change in overall size, beside 1 for each width of bump and 1 for all other stretches.
-SIZE_WEIGHT = 2.0
+
+@dataclass(frozen=True)
+class Bumps:
+    """Gaussian bumps of one width, spread over half the face."""
+
+    width_mm: float
+    count: int
+    slides: bool  # Whether they are also pushed along x, y and z, or only along the normal.
+    # Healthy faces have more small oddities than a Gaussian allows, so t is multiplied by this.
+    credibility: float
+
+
+BUMPS = (Bumps(10.0, 70, False, 0.7), Bumps(17.0, 30, True, 0.8), Bumps(28.0, 10, True, 0.9))
+# Stretches and shears of the whole face.
+STRETCH_CREDIBILITY = 0.9
+# A crooked nose or one raised brow is commoner still.
+ONE_SIDED_CREDIBILITY = 0.85
 
 
 @dataclass(frozen=True)
@@ -45,30 +58,43 @@ def fit_regional(
     template: Template, probes: Probes, variation: Variation, evidence: Tensor
 ) -> RegionalScorer:
     """Fit to the (N, D) evidence of controls."""
-    fields, weights = _displacements(template)
     points = template.vertices_mm
-    changes = probes.read(fields, template.normals(points))
-    upright = compare(template, probes, points, points, torch.ones_like(points[:, 0]).bool()).read(points)
-    filters = variation.precision(variation.discount(upright)(changes))
-    filters = (filters / filters.abs().amax(1, keepdim=True)).half()
-    exact = filters.float()
-    sides = torch.stack([exact, probes.mirrored(exact), exact + probes.mirrored(exact)])
-    # The model's variance includes noise that the controls may lack, and theirs what the model missed.
-    variances = torch.maximum(variation.variance_along(sides), (sides @ evidence.T).square().mean(-1))
-    gains = variances.clamp(min=1e-2).rsqrt()
-    return RegionalScorer(filters, gains, (weights / weights.sum() / len(sides)).log())
+    normals, centred = template.normals(points), points - points.mean(0)
+    discount = variation.discount(
+        compare(template, probes, points, points, torch.ones_like(points[:, 0]).bool()).read(points)
+    )
 
+    def matched(fields: Tensor) -> Tensor:
+        return variation.precision(discount(probes.read(fields, normals)))
 
-def _displacements(template: Template) -> tuple[Tensor, Tensor]:
-    """Return (J, V, 3) displacements and their (J,) prior weights."""
-    points = template.vertices_mm
     axes = torch.eye(3, device=points.device)
-    centred = points - points.mean(0)
-    families = [centred[None], (centred.T[:, None, :, None] * axes[:, None]).flatten(0, 1)]
-    for width_mm, count in BUMPS:
-        centres = points[spread_over_left(template, count, margin_mm=width_mm / 2)]
-        bumps = torch.exp(-((torch.cdist(centres, points) / width_mm) ** 2) / 2)
-        families.append((bumps[:, None, :, None] * axes[:, None]).flatten(0, 1))
-    weights = torch.cat([points.new_full([len(family)], 1 / len(family)) for family in families])
-    weights[0] = SIZE_WEIGHT
-    return torch.cat(families), weights
+    # Size is tried twice: as it stands, and as a pure change of scale, which growth never is.
+    families = [(discount(probes.read(centred[None], normals)), 1.0), (matched(centred[None]), 1.0)]
+    families.append((matched((centred.T[:, None, :, None] * axes[:, None]).flatten(0, 1)), STRETCH_CREDIBILITY))
+    families += [(matched(_displacements(template, bumps)), bumps.credibility) for bumps in BUMPS]
+    filters = torch.nn.functional.normalize(torch.cat([family for family, _ in families])).half()
+    credibility = torch.cat([points.new_full([len(family)], each) for family, each in families])
+    weights = torch.cat([points.new_full([len(family)], 1 / len(family)) for family, _ in families])
+    gains = _gains(filters.float(), probes, variation, evidence) * credibility
+    gains[:2] *= ONE_SIDED_CREDIBILITY
+    return RegionalScorer(filters, gains, (weights / weights.sum() / len(gains)).log())
+
+
+def _gains(filters: Tensor, probes: Probes, variation: Variation, evidence: Tensor) -> Tensor:
+    sides = torch.stack([filters, probes.mirrored(filters), filters + probes.mirrored(filters)])
+    # The model's variance includes noise that the controls may lack, and theirs what the model missed.
+    both_sides = torch.cat([evidence, probes.mirrored(evidence)])
+    variances = torch.maximum(variation.variance_along(sides), (sides @ both_sides.T).square().mean(-1))
+    return variances.clamp(min=1).rsqrt()  # A filter may cancel its own mirror image.
+
+
+def _displacements(template: Template, bumps: Bumps) -> Tensor:
+    """Return (J, V, 3) displacements."""
+    points = template.vertices_mm
+    directions = template.normals(points)[None]
+    if bumps.slides:
+        directions = torch.cat([directions, rigid_motions(points)[:3]])
+    centres = points[spread_over_left(template, bumps.count, margin_mm=0.0)]
+    # The clamp keeps the far tails from becoming subnormal numbers, which are very slow.
+    heights = (-((torch.cdist(centres, points) / bumps.width_mm) ** 2) / 2).clamp(min=-20).exp()
+    return (heights[:, None, :, None] * directions).flatten(0, 1)

@@ -12,6 +12,8 @@ from models.scoring.reading import Reading
 DOUBT = 3.0
 # A face may be this much smoother or rougher than controls in the parts that were not seen.
 ROUGHNESS_LIMITS = (0.5, 1.5)
+# Of the variance of the errors. More than this arises only by rounding, when next to nothing is missing.
+LARGEST_GAIN = 3.0
 
 
 @dataclass(frozen=True)
@@ -71,12 +73,18 @@ class Variation:
         best = discount(reading.evidence[None])
         if (reading.trust == 1).all():
             return best
-        estimates = torch.cat([best.detach(), discount(self.stand_ins)])
-        distances = (self.precision(estimates) * estimates).sum(1)
-        roughness = (distances[0] / distances[1:].mean()).sqrt().clamp(*ROUGHNESS_LIMITS)
-        whole = self.discount(reading, torch.ones_like(reading.trust))
-        errors = roughness * (whole(self.stand_ins) - estimates[1:])
+        whole = self.discount(reading, torch.ones_like(reading.trust))(self.stand_ins)
+        estimates = discount(self.stand_ins)
+        errors = whole - estimates
+        own, full, estimated, erred = map(self._distance, (best.detach(), whole, estimates, errors))
+        # The estimate allows for more noise than controls have, so its errors fall short of what it loses.
+        gain = ((full - estimated) / erred.clamp(min=1e-6)).clamp(1, LARGEST_GAIN)
+        errors *= gain.sqrt() * (own / estimated).sqrt().clamp(*ROUGHNESS_LIMITS)
         return best + torch.cat([errors, -errors])
+
+    def _distance(self, evidence: Tensor) -> Tensor:
+        """Return the mean squared Mahalanobis distance of (N, D) evidence."""
+        return (self.precision(evidence) * evidence).sum(1).mean()
 
     @cached_property
     def _precision(self) -> Tensor:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from scipy.spatial import Delaunay
+from scipy.spatial import Delaunay, KDTree
 from torch import Tensor
 
 from models import mesh
@@ -21,10 +21,10 @@ VARIATION_GAIN = 1.2
 GROWTH_GAIN = 1.3
 # Gaussian-process deformations (Luethi et al. 2018), which know nothing of what is typical:
 # correlation length, and standard deviation on plain skin and on the features, all in millimetres.
-FREEDOMS = ((45.0, 0.9, 0.9), (20.0, 0.3, 0.9), (9.0, 0.0, 0.5))
+FREEDOMS = ((45.0, 0.9, 0.9), (20.0, 0.3, 1.1), (9.0, 0.0, 0.5))
 # Syndromes move whole features. Each may shift, alike on both sides, by this much along x, y and z.
 SHIFTS_MM = {
-    ("eye_r", "eye_l"): (2.5, 1.5, 2.0),
+    ("eye_r", "eye_l"): (3.5, 1.5, 2.0),
     ("nose",): (0.0, 2.0, 2.0),
     ("nose", "midface"): (0.0, 0.0, 2.5),
     ("mouth",): (0.0, 1.5, 1.5),
@@ -90,7 +90,9 @@ def _lattice(template: Template, features: Tensor) -> tuple[Tensor, Tensor, Tens
     border = rim[np.argsort(np.arctan2(*flat[rim].T))][::2]
     crowding = 1 + (FEATURE_CROWDING - 1) * features.double().numpy()
     inner = mesh.farthest_points(vertices, vertices[rim], LATTICE_VERTICES - len(border), crowding)
-    lattice = np.sort(np.concatenate([border, inner]))
+    lattice = np.concatenate([border, inner])
+    # Neighbours in space are then near in memory too, which speeds up every step of the fit.
+    lattice = lattice[KDTree(vertices[lattice], leafsize=4).indices]
     plane = Delaunay(flat[lattice])
     corners, weights = mesh.locate(
         plane, flat * np.where(np.isin(np.arange(len(flat)), rim), 0.998, 1)[:, None]

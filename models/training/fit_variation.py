@@ -12,7 +12,7 @@ from models.scoring.variation import Variation
 from models.template import Template
 
 AXES = 256
-STAND_INS = 8
+STAND_INS = 12
 # One SD of each expression that is discounted, as a part of its full strength.
 MILD_EXPRESSIONS = {
     "smile": 0.3,
@@ -25,8 +25,6 @@ MILD_EXPRESSIONS = {
 # A scanner's errors are smooth, and so do not average out over patches as white noise does. Each pair is a
 # correlation length in millimetres and an amplitude, in units of a patch's own noise.
 MISFITS = ((6.0, 0.5), (15.0, 0.7))
-# The correlation between the errors on the left and on the right.
-MISFIT_SYMMETRY = 0.5
 
 
 def misfit_covariance(template: Template, probes: Probes) -> Tensor:
@@ -37,8 +35,7 @@ def misfit_covariance(template: Template, probes: Probes) -> Tensor:
     terms = [sd**2 * (-squares / (2 * length**2)).clamp(min=-20).exp() for length, sd in MISFITS]
     features = torch.arange(len(centres), device=centres.device)
     axis = torch.where(features < probes.sites, -1, (features - probes.sites) % 3)
-    kernel = torch.stack(terms).sum(0) * (axis[:, None] == axis)
-    return kernel + MISFIT_SYMMETRY * probes.mirrored(kernel)
+    return torch.stack(terms).sum(0) * (axis[:, None] == axis)
 
 
 def fit_variation(

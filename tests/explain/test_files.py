@@ -12,10 +12,11 @@ from PIL import Image
 from safetensors.numpy import load
 from scipy.spatial import KDTree
 
-from benchmarks.explanation import named_first, screened
+from benchmarks.explanation import broad, named_first, screened
 from models.explanation.explain import size_advice
 from models.explanation.meshes import write_ply
 from models.explanation.refusal import refusal_files
+from models.explanation.terms import SUGGEST_Z
 from models.pipeline import screen
 from models.scan import Scan
 from models.starter.conditions import plant
@@ -137,7 +138,7 @@ def test_a_typical_face_looks_quiet_and_gets_no_terms_or_advice(starter, templat
 
 
 def test_planted_changes_come_first_through_the_pipeline(starter):
-    hits = named_first(partial(screened, starter), 2, 8.0)
+    hits = named_first(partial(screened, starter), 2, 8.0, broad)
     assert sum(map(sum, hits.values())) >= 10
 
 
@@ -161,7 +162,7 @@ def test_a_smile_is_not_suggested_as_a_wide_mouth(starter, population, typical):
     result = screen(
         make_scan(population.template, smiling, np.random.default_rng(3)).ply(), SUBJECT, starter
     ).result
-    assert next(each.z for each in result.measurements if each.id == "ch_r-ch_l") > 2.8
+    assert next(each.z for each in result.measurements if each.id == "ch_r-ch_l") > SUGGEST_Z
     assert result.findings == []
 
 

@@ -74,8 +74,8 @@ def test_the_fullest_report_still_takes_two_pages_and_loses_nothing():
         update={"advice": [Advice(code="size", message="Check this. " * 20)] * 3}
     )
     full = result(findings=findings, measurements=base.measurements * 14, quality=quality)
-    review = replace(REVIEW, note="A long note.\n" * 300 + "Its end.")
-    pages, text = read(scored(result=full, review=review, patient_ref="W" * 100))
+    review = replace(REVIEW, note="A long note.\n" * 307 + "Its end.")
+    pages, text = read(scored(result=full, review=review, patient_ref="W" * 200))
     assert len(pages) == 2
     assert "Term 15" in text
     assert "Its end." in text

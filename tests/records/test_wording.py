@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.records import wording
+from models.result import Region
 from tests.records.examples import manifest, refused, result, scored
 
 
@@ -13,6 +14,16 @@ def test_a_flag_names_the_leading_regions_and_suggests_a_referral():
         == "This face is unusual for a female aged 7.5, most of all in the chin and left cheek."
     )
     assert "referral" in summary.meaning
+
+
+def test_both_sides_are_named_as_a_pair_and_a_diffuse_score_names_nothing():
+    def leading(*shares):
+        regions = [Region(name=name, share=share, offset_mm=1, direction="") for name, share in shares]
+        return wording.leading_regions(result(regions=regions))
+
+    assert leading(("eye_l", 0.4), ("eye_r", 0.3)) == ["eyes"]
+    assert leading(("eye_l", 0.4), ("eye_r", 0.1)) == ["left eye"]
+    assert leading(("nose", 0.15), ("chin", 0.14)) == []
 
 
 @pytest.mark.parametrize("percentile", [10.0, 99.0])

@@ -83,6 +83,11 @@ def test_pages_allow_nothing_inline_and_load_nothing_from_elsewhere(clinician, a
         assert not re.search(r"https?://| style=| on\w+=", response.text)
 
 
+@pytest.mark.parametrize("headers", [{}, {"X-Forwarded-Proto": "https"}])
+def test_the_cookie_is_secure_behind_a_tls_proxy(stranger, headers):
+    assert ("Secure" in stranger.get("/sign-in", headers=headers).headers["Set-Cookie"]) == bool(headers)
+
+
 def test_signing_in_changes_the_cookie_and_hides_it_from_scripts(app):
     visitor = Visitor(app, base_url="https://testserver")
     visitor.get("/sign-in")

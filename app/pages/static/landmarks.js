@@ -6,6 +6,8 @@ import { Scene } from "./scene.js";
 import { steer } from "./steering.js";
 
 const CLAY = rgb("#e6e1da");
+// Fewer points do not fix a pose.
+const FEWEST_POINTS = 3;
 
 async function start(root) {
   const { arrays, millimetres, toScan } = await loadMeshes(root.dataset.url);
@@ -21,6 +23,8 @@ async function start(root) {
     root.querySelector("[name=landmarks]").value = rows.length ? ["landmark,x,y,z", ...rows].join("\n") : "";
     for (const choice of choices) choice.closest("label").classList.toggle("placed", placed.has(choice));
     scene.mark([...placed].map(([choice, point]) => [choices.indexOf(choice) + 1, point]));
+    const tooFew = placed.size > 0 && placed.size < FEWEST_POINTS;
+    choices[0].setCustomValidity(tooFew ? "Place at least three points, or clear them." : "");
     status.textContent = `${placed.size} of ${choices.length} placed.`;
   }
 

@@ -125,16 +125,15 @@ def test_a_full_left_cheek_is_red_on_the_side_marked_left(sign_in, full_left_che
     page = sign_in()
     page.goto(full_left_cheek)
     page.get_by_role("radio", name="Asymmetry").check()
-    pixels = drawn(page)
-    _, red_columns = np.nonzero(pixels[..., 0] - pixels[..., 2] > 50)
-    assert (red_columns > pixels.shape[1] / 2).mean() > 0.9  # Facing us, the patient's left is on our right.
+    redness = drawn(page) @ [1, 0, -1]
+    # Facing us, the patient's left is on our right.
+    assert redness.max(0).argmax() > redness.shape[1] / 2 > redness.min(0).argmin()
     left, right = (page.locator(f".side[data-label={side}]").bounding_box()["x"] for side in "LR")
     assert left > right
     for side, colour in (("left", 1), ("right", -1)):
         page.get_by_role("button", name=f"The patient's {side} side").click()
-        pixels = drawn(page)
-        redness = pixels[..., 0] - pixels[..., 2]
-        assert np.sign(redness[np.abs(redness) > 50].mean()) == colour
+        redness = drawn(page) @ [1, 0, -1]
+        assert np.sign(redness.max() + redness.min()) == colour
 
 
 def test_each_map_the_slider_and_the_keys_change_the_view(sign_in, full_left_cheek):
@@ -188,8 +187,9 @@ def test_a_refused_scan_is_rescored_from_clicked_landmarks(sign_in, service):
     expect(page.locator("img.picture")).to_be_visible()
 
     names = ["ex_r", "ex_l", "prn", "ch_r"]
-    for name in names:
+    for count, name in enumerate(names, 1):
         page.locator("canvas").click(position=page.evaluate(LOCATE, truth[name].tolist()))
+        assert page.locator("#viewer").evaluate("(form) => form.checkValidity()") == (count >= 3)
     rows = list(csv.reader(io.StringIO(page.locator("[name=landmarks]").input_value())))[1:]
     assert [name for name, *_ in rows] == names
     assert max(np.linalg.norm(np.array(point, float) - truth[name]) for name, *point in rows) < 1.5

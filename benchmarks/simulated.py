@@ -1,0 +1,112 @@
+"""Simulated people as registration returns them, cached so that the scoring benchmarks can resume."""
+
+import hashlib
+import zlib
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save, save_file
+from torch import Tensor
+
+import models
+from models.bundle import load_starter
+from models.registration.registrar import Registrar
+from models.result import DEFAULT_THRESHOLD, Refused
+from models.scan import Scan
+from models.scoring.scorer import Scorer, Scores
+from models.starter.conditions import CONDITIONS, plant_condition
+from models.starter.population import SEXES, load_population
+from models.starter.scans import make_scan
+from models.training.fit_split import Controls
+
+CHUNK = 50
+CACHE = Path(".cache/simulated")
+MILD_EXPRESSIONS = {"smile": 0.3, "jaw_open": 0.1, "eyes_shut": 1.0}
+SOURCES = ("registration/*.py", "starter/population.*", "starter/relief.py", "starter/scans.py")
+
+
+def changed(faces_mm: Tensor, change: str, severity: float = 1.0) -> Tensor:
+    """Return the faces with one of CONDITIONS or MILD_EXPRESSIONS, or as they are for "none"."""
+    population = load_population()
+    if change in MILD_EXPRESSIONS:
+        return faces_mm + MILD_EXPRESSIONS[change] * population.expressions_mm[change]
+    return faces_mm if change == "none" else plant_condition(population.template, faces_mm, change, severity)
+
+
+def registered(people: str, count: int, change: str = "none", severity: float = 1.0) -> Controls:
+    """Return the first `count` of the `people` of that name, less any whose scan was refused."""
+    chunks = [_chunk(people, start, change, severity) for start in range(0, count, CHUNK)]
+    joined = {name: torch.cat([chunk[name] for chunk in chunks]) for name in chunks[0]}
+    kept = {name: values[joined["numbers"] < count] for name, values in joined.items()}
+    return Controls(
+        faces_mm=load_population().template.vertices_mm + kept["offsets_mm"],
+        assessed=kept["assessed"],
+        ages=kept["ages"].tolist(),
+        sexes=[SEXES[index] for index in kept["sexes"].tolist()],
+        people=[f"{people}-{number}" for number in kept["numbers"].tolist()],
+        groups=[""] * len(kept["ages"]),
+    )
+
+
+def _chunk(people: str, start: int, change: str, severity: float) -> dict[str, Tensor]:
+    recipe = repr((people, start, change, severity, CONDITIONS.get(change)))
+    path = _folder() / f"{people}-{change}-{start}-{zlib.crc32(recipe.encode()):08x}.safetensors"
+    if not path.exists():
+        save_file(_register(zlib.crc32(f"{people} {start}".encode()), start, change, severity), path)
+    return load_file(path)
+
+
+def _register(seed: int, start: int, change: str, severity: float) -> dict[str, Tensor]:
+    template, rng = load_population().template, np.random.default_rng(seed)
+    people, found = load_population().sample(CHUNK, torch.Generator().manual_seed(seed)), {}
+    for row, face in enumerate(changed(people.faces_mm, change, severity)):
+        scan = make_scan(template, face, rng)
+        try:
+            found[row] = registrar().register(Scan(scan.vertices, scan.triangles))
+        except Refused:
+            continue
+    return {
+        "offsets_mm": torch.stack([each.face_mm - template.vertices_mm for each in found.values()]).half(),
+        "assessed": torch.stack([each.assessed for each in found.values()]),
+        "ages": torch.tensor([people.ages[row] for row in found]),
+        "sexes": torch.tensor([SEXES.index(people.sexes[row]) for row in found]),
+        "numbers": start + torch.tensor(list(found)),
+    }
+
+
+@cache
+def registrar() -> Registrar:
+    starter = load_starter()
+    return Registrar(starter.template, starter.prior)
+
+
+@cache
+def _folder() -> Path:
+    sources = sorted(path for pattern in SOURCES for path in Path(models.__file__).parent.glob(pattern))
+    content = b"".join(path.read_bytes() for path in sources) + save(load_starter().prior.tensors())
+    folder = CACHE / hashlib.sha256(content).hexdigest()[:12]
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def scored(scorer: Scorer, faces: Controls) -> dict[str, Scores]:
+    return scorer.score_many(faces.faces_mm, faces.assessed, faces.ages, faces.sexes)
+
+
+def flag_rate(percentiles: Tensor) -> float:
+    return 100 * float((percentiles >= DEFAULT_THRESHOLD).float().mean())
+
+
+def auc(controls: Tensor, cases: Tensor) -> float:
+    """Return the percentage of pairs in which the case outscores the control, with ties as halves."""
+    return 50 + 50 * float((cases[:, None] - controls).sign().mean())
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    def line(cells: Sequence[object]) -> str:
+        return "| " + " | ".join(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |"
+
+    print(line(header), line(["---"] * len(header)), *map(line, rows), "", sep="\n", flush=True)
