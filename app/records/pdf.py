@@ -25,7 +25,9 @@ from models.result import Measurement, Outlier, Result
 PICTURES = ("front.png", "side.png", "fit.png")
 MAX_PAGES = 2
 # A long note or many terms can overflow two pages. Smaller type is tried before anything would be cut.
-ZOOMS = (1.0, 0.88, 0.76, 0.64)
+ZOOMS = (1.0, 0.88, 0.76, 0.64, 0.56)
+# The footer has one line for the patient reference. The first page has it whole.
+FOOTER_CHARACTERS = 40
 REGIONS_SHOWN = 3
 VIEW_WIDTH_MM = 57
 # The z-score strip in the table of measurements ends here, and values beyond it sit on its end.
@@ -43,7 +45,9 @@ def report_pdf(record: Record, files: Mapping[str, bytes]) -> bytes:
 
 
 def _typeset(record: Record, files: Mapping[str, bytes], zoom: float) -> Sheet:
-    patient = f". Patient {record.patient_ref}" if record.patient_ref else ""
+    reference = record.patient_ref or ""
+    cut = "…" if len(reference) > FOOTER_CHARACTERS else ""
+    patient = f". Patient {reference[:FOOTER_CHARACTERS]}{cut}" if reference else ""
     sheet = Sheet([f"Screening {record.id}{patient}", wording.provenance(record)], zoom)
     sheet.set_title("Facial shape screening")
     sheet.set_creator(f"FaceScreen {record.software_version}")

@@ -139,7 +139,7 @@ class Sheet(FPDF):
             self.drawable(text),
             align="L",
             fill=True,
-            padding=(2, 3),
+            padding=(2 * self.zoom, 3),
             new_x="LMARGIN",
             new_y="NEXT",
         )
