@@ -28,7 +28,7 @@ BROW_FACTOR = 2.0  # Eyebrows are hair that belongs to the face.
 BROW_TOP_MM = 27.0  # Above the outer corners of the eyes.
 MIN_HAIR = 0.006  # A smaller part of the template may be a wrinkle or a mole.
 RAISED_MM = 1.3  # Beside hair, a surface this far above the skin that the fit expects is hair too.
-MARGIN_RINGS, DOUBT_RINGS = 2, 6
+MARGIN_RINGS, DOUBT_RINGS, RIM_RINGS = 2, 6, 2
 FLOOD_RINGS = 70
 
 
@@ -49,6 +49,8 @@ class Inspector:
         self._hairline = (above_eyes > 0) & ~template.region("eye_r", "eye_l", "nose")
         self._brows = torch.where(above_eyes < BROW_TOP_MM, BROW_FACTOR, 1.0)
         self._skin = (self._crease_mm < self._crease_mm.median()) & ~self._hairline
+        # Smoothing is one-sided at the rim, where a steep but smooth forehead would pass for rough.
+        self._hairline &= ~graph.grow(graph.rim(), RIM_RINGS)
 
     def inspect(self, found: Gaps) -> Clutter:
         graph = self._graph

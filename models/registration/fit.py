@@ -37,7 +37,11 @@ class Stage:
 
 # Each stage trusts the scan more and frees more modes. The brisk ones suffice for an ordinary face.
 BRISK = (Stage(30, 10.0, 2.2, 8.0, 3.0, 2), Stage(80, 4.5, 1.1, 5.0, 1.4, 3))
-CAREFUL = (Stage(30, 14.0, 3.0, 10.0, 4.0, 2), Stage(60, 6.0, 1.5, 6.0, 2.0, 3), Stage(120, 4.0, 1.0, 4.0, 1.2, 4))
+CAREFUL = (
+    Stage(30, 14.0, 3.0, 10.0, 4.0, 2),
+    Stage(60, 6.0, 1.5, 6.0, 2.0, 3),
+    Stage(120, 4.0, 1.0, 4.0, 1.2, 4),
+)
 FINE = (Stage(240, 3.5, 0.9, 4.0, 0.7, 8),)
 
 

@@ -53,6 +53,10 @@ class Graph:
     def grow(self, mask: Tensor, rings: int = 1) -> Tensor:
         return self.blur(mask.float(), rings) > 0
 
+    def rim(self) -> Tensor:
+        """Return the mask of the vertices that have more edges than triangles."""
+        return self.degrees > self.corners.flatten().bincount()
+
     def normals(self, vertices: Tensor) -> Tensor:
         a, b, c = rows(vertices, self.corners)
         return unit(embedding_bag(self.fans, torch.linalg.cross(b - a, c - a), self.fan_offsets, mode="sum"))

@@ -26,12 +26,15 @@ FEATURES = ("nose", "midface", "eye_r", "eye_l", "mouth")
 SURE, FACE = 0.78, 0.55
 # Part of a face must match better than a whole one, and a smaller patch than this can match by chance.
 PART_OF_A_FACE, MIN_SEEN = 0.7, 0.3
+# A search tries hundreds of places, and the best of them matches by chance. Landmarks name a single place.
+VOUCHED_FOR = 0.42
 
 
 @dataclass(frozen=True)
 class Likeness:
     value: float
     seen: float  # The part of the features that has surface under it.
+    vouched: bool = False  # Whether landmarks say that a face lies here.
 
     @property
     def merit(self) -> float:
@@ -44,7 +47,8 @@ class Likeness:
 
     @property
     def is_face(self) -> bool:
-        return self.merit >= FACE or (self.value >= PART_OF_A_FACE and self.seen >= MIN_SEEN)
+        is_part = self.value >= PART_OF_A_FACE and self.seen >= MIN_SEEN
+        return is_part or self.merit >= (VOUCHED_FOR if self.vouched else FACE)
 
 
 class Judge:

@@ -1,6 +1,6 @@
 """Looks for the face with more and more effort, and stops as soon as it is sure."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import torch
@@ -24,8 +24,10 @@ class Effort:
 
 QUICK, THOROUGH, UNSCALED = Effort(12, 1, BRISK), Effort(80, 6, CAREFUL), Effort(24, 1, CAREFUL)
 TIPS_ON_A_HEAD, MOST_HEADS = 250, 3
+FACE_RADIUS_MM = 110.0
+LOOSE_RADIUS = 1.4  # Of that, where three rough landmarks are all that place the face.
 APART_MM = 100.0  # Two faces' middles are at least this far apart.
-PROMISING_MISFIT = 0.0  # A guess on a face scores below this, and one on an ear or a collar above it.
+PROMISING_MISFIT = 0.25  # A guess on a face scores below this, and one on an ear or a collar above it.
 
 
 @dataclass(frozen=True)
@@ -52,19 +54,31 @@ class Locator:
         plan += [(scale, UNSCALED) for scale in other_scales(area, likely)]
         found: list[Candidate] = []
         for scale, effort in plan:
-            found.append(self._attempt(scene(scale), effort))
+            best, guesses = self._attempt(scene(scale), effort)
+            if best.likeness.is_face:
+                self._require_alone(scene(scale), best.fit.placement, guesses)
+            found.append(best)
             likeness = best_of(found).likeness
             if likeness.is_sure or (effort is THOROUGH and likeness.is_face):
                 break
         return best_of(found)
 
     def from_landmarks(self, surface: Surface, anchors: Anchors) -> Candidate:
+        """Return the fit that the landmarks lead to, or a better one of the same face."""
         no_modes = self._everywhere[:0]
         placement = Placement.matching(anchors.blend @ self._fitter.shape(no_modes), anchors.targets)
-        cloud = surface.sample(SAMPLE_MM * float(placement.scale))
-        return self._fitted(cloud, self._fitter.start(placement, no_modes), CAREFUL, anchors)
+        mm = float(placement.scale)
+        near = surface.within(placement.translation, LOOSE_RADIUS * FACE_RADIUS_MM * mm)
+        start = self._fitter.start(placement, no_modes)
+        led = self._fitted(near.sample(SAMPLE_MM * mm), start, CAREFUL, anchors)
+        led = Candidate(led.fit, replace(led.likeness, vouched=True))
+        if led.likeness.is_sure:
+            return led
+        # Misnamed landmarks would force a bad fit, so see whether the surface alone gives a better one.
+        unaided, _ = self._attempt(Scene(near, mm), THOROUGH)
+        return best_of([led, unaided]) if unaided.likeness.is_face else led
 
-    def _attempt(self, scene: Scene, effort: Effort) -> Candidate:
+    def _attempt(self, scene: Scene, effort: Effort) -> tuple[Candidate, Guesses]:
         heads = min(max(1, len(scene.tips) / TIPS_ON_A_HEAD), MOST_HEADS)
         guesses = self._finder.find(scene, scene.tips[: round(effort.tips * heads)])
         found: list[Candidate] = []
@@ -72,16 +86,13 @@ class Locator:
             found.append(self._from_guess(scene, guesses[turn], effort))
             if found[-1].likeness.is_sure:
                 break
-        best = best_of(found)
-        if best.likeness.is_face:
-            self._require_alone(scene, best.fit.placement, guesses, effort)
-        return best
+        return best_of(found), guesses
 
-    def _require_alone(self, scene: Scene, face: Placement, guesses: Guesses, effort: Effort) -> None:
+    def _require_alone(self, scene: Scene, face: Placement, guesses: Guesses) -> None:
         """A child is often scanned on a parent's lap, and the parent's face must not be scored instead."""
         apart = face.undo(guesses.placement.translation).norm(dim=1) > APART_MM
-        for turn in (apart & (guesses.misfit < PROMISING_MISFIT)).nonzero()[:1, 0].tolist():
-            if self._from_guess(scene, guesses[turn], effort).likeness.is_face:
+        for turn in (apart & (guesses.misfit < PROMISING_MISFIT)).nonzero()[:2, 0].tolist():
+            if self._from_guess(scene, guesses[turn], THOROUGH).likeness.is_face:
                 raise Refused(
                     "several_faces",
                     "This scan shows more than one face. Crop it to the patient, or send it again with "

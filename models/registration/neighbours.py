@@ -31,7 +31,7 @@ class Exhaustive:
     """Compares every pair by a matrix product, which a GPU does faster than it could walk a tree."""
 
     def __init__(self, points: Tensor) -> None:
-        self._centre = points.mean(0)
+        self._centre = points.median(0).values  # Not the mean, which a stray piece would move.
         self._points = points - self._centre
         self._squares = self._points.square().sum(1)
 

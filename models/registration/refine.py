@@ -8,14 +8,13 @@ from torch import Tensor
 from models.registration.clutter import Inspector
 from models.registration.detail import Detailer, Draft
 from models.registration.fit import FINE, Anchors, Fit, Fitter
-from models.registration.locate import Candidate
+from models.registration.locate import FACE_RADIUS_MM, Candidate
 from models.registration.openings import EyeOpenings
 from models.registration.prior import Prior
 from models.registration.surface import Surface
 from models.template import Template
 
 SAMPLE_MM = 1.2
-FACE_RADIUS_MM = 110.0
 REFITS = 3
 NEGLIGIBLE = 0.005  # So small a part of the template does not move the fit.
 
@@ -35,7 +34,7 @@ class Refiner:
 
     def refine(self, surface: Surface, found: Candidate, given: Anchors | None) -> Refined:
         fit, mm = found.fit, float(found.fit.placement.scale)
-        cloud = surface.sample(SAMPLE_MM * mm, fit.placement.translation, FACE_RADIUS_MM * mm)
+        cloud = surface.within(fit.placement.translation, FACE_RADIUS_MM * mm).sample(SAMPLE_MM * mm)
         anchors, trust = given, torch.ones_like(fit.relief_mm)
         for _ in range(1 + REFITS):
             fit = self._fitter.run(cloud, fit, FINE, trust, anchors)

@@ -12,7 +12,7 @@ from models.registration.anchors import anchors_from, require_agreement
 from models.registration.detail import Detailer
 from models.registration.fit import Anchors, Fitter
 from models.registration.likeness import SURE, Judge
-from models.registration.locate import Candidate, Locator, best_of
+from models.registration.locate import Candidate, Locator
 from models.registration.prior import EXPRESSIONS, Prior
 from models.registration.refine import Refined, Refiner
 from models.registration.surface import Surface
@@ -80,7 +80,8 @@ class Registrar:
         try:
             if not found.likeness.is_face:
                 raise Refused(NO_FACE.code, NO_FACE.message)
-            return self._finish(surface, self._refiner.refine(surface, found, anchors), units, found.likeness.value >= SURE)
+            refined = self._refiner.refine(surface, found, anchors)
+            return self._finish(surface, refined, units, sure=found.likeness.value >= SURE)
         except Refused as refused:
             best = found.fit.placement.apply(self._detailer.points(found.fit))
             raise RefusedFit(refused.refusal.code, refused.refusal.message, surface.to_scan(best)) from None
@@ -89,9 +90,6 @@ class Registrar:
         if anchors is None:
             return self._locator.search(surface, units)
         found = self._locator.from_landmarks(surface, anchors)
-        if not found.likeness.is_sure:
-            # Misnamed landmarks would force a bad fit, so see whether the surface alone gives a better one.
-            found = best_of([found, self._locator.search(surface, units)])
         if found.likeness.is_face:
             require_agreement(anchors, found.fit.placement, self._fitter.shape(found.fit.coefficients))
         return found

@@ -1,6 +1,6 @@
 """A scan's surface as evenly spread points, so that nothing later depends on how it was meshed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -71,16 +71,16 @@ class Surface:
     def to_scan(self, points: Tensor) -> Floats:
         return points.cpu().double().numpy() * self.length + self.origin
 
-    def sample(self, spacing: float, around: Tensor | None = None, radius: float = 0.0) -> Cloud:
-        """Return one point for each square of `spacing`; if asked, only in a ball."""
-        areas = self.areas
-        if around is not None:
-            offsets = self.corners - around
-            areas = areas * (dot(offsets, offsets) < radius**2)
-        running = areas.cumsum(0, dtype=torch.float64)
+    def within(self, centre: Tensor, radius: float) -> "Surface":
+        offsets = self.corners - centre
+        return replace(self, areas=self.areas * (dot(offsets, offsets) < radius**2))
+
+    def sample(self, spacing: float) -> Cloud:
+        """Return one point for each square of `spacing`."""
+        running = self.areas.cumsum(0, dtype=torch.float64)
         count = max(1, min(round(float(running[-1]) / spacing**2), MAX_SAMPLES))
         turns = torch.arange(count, device=running.device, dtype=torch.float64) + 0.5
-        cells = torch.searchsorted(running, turns * (running[-1] / count)).clamp(max=len(areas) - 1)
+        cells = torch.searchsorted(running, turns * (running[-1] / count)).clamp(max=len(running) - 1)
         u, v = ((turns * step).frac().float() for step in LOW_DISCREPANCY)
         fold = (u + v > 1).float()
         first, second = rows(self.sides, cells).unbind(1)
