@@ -17,6 +17,7 @@ MIN_LANDMARKS = 3
 OFF_SURFACE_MM = 5.0  # Allows a point in the middle of a small hole, such as an open eye.
 MISMATCH_MM = 10.0  # Several times what raters differ by.
 TOLERANCE_MM = 1.0
+CLEAR_FACE_TOLERANCE_MM = 2.5  # Where the features are plain to see, they say more than a click does.
 SAMPLE_MM = 1.5
 
 

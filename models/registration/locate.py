@@ -26,6 +26,7 @@ QUICK, THOROUGH, UNSCALED = Effort(12, 1, BRISK), Effort(80, 6, CAREFUL), Effort
 TIPS_ON_A_HEAD, MOST_HEADS = 250, 3
 FACE_RADIUS_MM = 110.0
 LOOSE_RADIUS = 1.4  # Of that, where three rough landmarks are all that place the face.
+CLEARLY_BETTER = 0.12  # In merit. Sound fits of one severe face differ by less.
 APART_MM = 100.0  # Two faces' middles are at least this far apart.
 PROMISING_MISFIT = 0.25  # A guess on a face scores below this, and one on an ear or a collar above it.
 
@@ -70,13 +71,17 @@ class Locator:
         mm = float(placement.scale)
         near = surface.within(placement.translation, LOOSE_RADIUS * FACE_RADIUS_MM * mm)
         start = self._fitter.start(placement, no_modes)
-        led = self._fitted(near.sample(SAMPLE_MM * mm), start, CAREFUL, anchors)
+        cloud = near.sample(SAMPLE_MM * mm)
+        led = self._fitted(cloud, start, CAREFUL, anchors)
+        # A clear face holds the fit by itself. Letting go shows up a landmark that has dragged it aside.
+        released = self._fitted(cloud, led.fit, CAREFUL[-1:] * 2)
+        if released.likeness.is_sure:
+            return released
         led = Candidate(led.fit, replace(led.likeness, vouched=True))
-        if led.likeness.is_sure:
-            return led
         # Misnamed landmarks would force a bad fit, so see whether the surface alone gives a better one.
         unaided, _ = self._attempt(Scene(near, mm), THOROUGH)
-        return best_of([led, unaided]) if unaided.likeness.is_face else led
+        is_better = unaided.likeness.is_face and unaided.likeness.merit > led.likeness.merit + CLEARLY_BETTER
+        return unaided if is_better else led
 
     def _attempt(self, scene: Scene, effort: Effort) -> tuple[Candidate, Guesses]:
         heads = min(max(1, len(scene.tips) / TIPS_ON_A_HEAD), MOST_HEADS)

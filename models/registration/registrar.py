@@ -1,6 +1,6 @@
 """Registration from end to end: a scan in; a face in correspondence, or a refusal, out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -8,7 +8,7 @@ from torch import Tensor
 from models.mesh import Floats
 from models.pose import Pose, fit_rigid
 from models.registration import coverage
-from models.registration.anchors import anchors_from, require_agreement
+from models.registration.anchors import CLEAR_FACE_TOLERANCE_MM, anchors_from, require_agreement
 from models.registration.detail import Detailer
 from models.registration.fit import Anchors, Fitter
 from models.registration.likeness import SURE, Judge
@@ -80,6 +80,8 @@ class Registrar:
         try:
             if not found.likeness.is_face:
                 raise Refused(NO_FACE.code, NO_FACE.message)
+            if anchors is not None and found.likeness.is_sure:
+                anchors = replace(anchors, tolerance_mm=CLEAR_FACE_TOLERANCE_MM)
             refined = self._refiner.refine(surface, found, anchors)
             return self._finish(surface, refined, units, sure=found.likeness.value >= SURE)
         except Refused as refused:

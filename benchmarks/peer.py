@@ -1,0 +1,70 @@
+"""MeshMonk's registration (White et al. 2019), at its defaults, started from known landmarks."""
+
+import time
+from dataclasses import dataclass
+from functools import cache
+
+import meshmonk
+import numpy as np
+import trimesh
+
+from benchmarks.real import DATA, path_of, published_landmarks, real_scan
+from models.scan import Scan, read_scan
+
+TEMPLATE = DATA / "meshmonk" / "template.obj"
+
+
+@dataclass(frozen=True)
+class PeerFit:
+    vertices: np.ndarray  # Those of the mask, on the scan.
+    seconds: float  # Of the rigid and pyramid steps alone.
+
+
+@cache
+def peer_mask() -> tuple[Scan, dict[str, np.ndarray]]:
+    return read_scan(TEMPLATE.read_bytes()), published_landmarks(TEMPLATE)
+
+
+def carried(mask: Scan, points: np.ndarray, vertices: np.ndarray) -> np.ndarray:
+    """Return where points on the mask lie once its vertices have moved."""
+    corners = mask.vertices[mask.triangles]
+    moved = []
+    for point in points:
+        closest = trimesh.triangles.closest_point(corners, np.tile(point, (len(corners), 1)))
+        cell = [np.linalg.norm(closest - point, axis=1).argmin()]
+        (weights,) = trimesh.triangles.points_to_barycentric(corners[cell], closest[cell])
+        moved.append(weights @ vertices[mask.triangles[cell[0]]])
+    return np.array(moved)
+
+
+def peer_register(mask: Scan, on_mask: np.ndarray, scan: Scan, on_scan: np.ndarray) -> PeerFit:
+    """Register a mask to a scan, given the same (L, 3) landmarks on each."""
+    meshmonk.set_log_level("silent")
+    similarity = trimesh.registration.procrustes(on_mask, on_scan, reflection=False, return_cost=False)
+    start = trimesh.transform_points(mask.vertices, similarity)
+    faces = {
+        "floating_faces": mask.triangles.astype(np.int32),
+        "target_faces": scan.triangles.astype(np.int32),
+    }
+    floating, target = _features(start, mask.triangles), _features(scan.vertices, scan.triangles)
+    began = time.process_time()
+    rigid = meshmonk.rigid_register(floating_features=floating, target_features=target, **faces)
+    fitted = meshmonk.pyramid_register(
+        floating_features=rigid.aligned_features, target_features=target, **faces
+    )
+    return PeerFit(fitted.aligned_features[:, :3].astype(float), time.process_time() - began)
+
+
+@cache
+def peer_on_real(name: str) -> tuple[dict[str, np.ndarray], float]:
+    """Return MeshMonk's landmarks on a public scan, started from the published ones, and its seconds."""
+    (mask, on_mask), on_scan = peer_mask(), published_landmarks(path_of(name))
+    shared = [landmark for landmark in on_mask if landmark in on_scan]
+    here, there = (np.array([points[landmark] for landmark in shared]) for points in (on_mask, on_scan))
+    fit = peer_register(mask, here, real_scan(name), there)
+    placed = carried(mask, np.array(list(on_mask.values())), fit.vertices)
+    return dict(zip(on_mask, placed, strict=True)), fit.seconds
+
+
+def _features(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
+    return meshmonk.features_from_vertices(vertices.astype(np.float32), triangles.astype(np.int32))
