@@ -1,17 +1,16 @@
 """Simulated people as registration returns them, cached so that the scoring benchmarks can resume."""
 
 import hashlib
+import shutil
 import zlib
-from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save, save_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-import models
 from models.bundle import load_starter
 from models.registration.registrar import Registrar
 from models.result import DEFAULT_THRESHOLD, Refused
@@ -25,7 +24,7 @@ from models.training.fit_split import Controls
 CHUNK = 50
 CACHE = Path(".cache/simulated")
 MILD_EXPRESSIONS = {"smile": 0.3, "jaw_open": 0.1, "eyes_shut": 1.0}
-SOURCES = ("registration/*.py", "starter/population.*", "starter/relief.py", "starter/scans.py")
+SAME_FIT_MM = 0.1
 
 
 def changed(faces_mm: Tensor, change: str, severity: float = 1.0) -> Tensor:
@@ -85,10 +84,16 @@ def registrar() -> Registrar:
 
 @cache
 def _folder() -> Path:
-    sources = sorted(path for pattern in SOURCES for path in Path(models.__file__).parent.glob(pattern))
-    content = b"".join(path.read_bytes() for path in sources) + save(load_starter().prior.tensors())
-    folder = CACHE / hashlib.sha256(content).hexdigest()[:12]
-    folder.mkdir(parents=True, exist_ok=True)
+    """Return the cache of this simulator, emptied if registration has changed since it was filled."""
+    population = load_population()
+    face = population.sample(1, torch.Generator().manual_seed(0)).faces_mm[0]
+    scan = make_scan(population.template, face, np.random.default_rng(0))
+    folder = CACHE / hashlib.sha256(scan.vertices.tobytes()).hexdigest()[:12]
+    probe, found = folder / "probe.npy", registrar().register(Scan(scan.vertices, scan.triangles)).face_mm
+    if not probe.exists() or np.abs(np.load(probe) - found.numpy()).mean() > SAME_FIT_MM:
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        np.save(probe, found.numpy())
     return folder
 
 
@@ -103,10 +108,3 @@ def flag_rate(percentiles: Tensor) -> float:
 def auc(controls: Tensor, cases: Tensor) -> float:
     """Return the percentage of pairs in which the case outscores the control, with ties as halves."""
     return 50 + 50 * float((cases[:, None] - controls).sign().mean())
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    def line(cells: Sequence[object]) -> str:
-        return "| " + " | ".join(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |"
-
-    print(line(header), line(["---"] * len(header)), *map(line, rows), "", sep="\n", flush=True)

@@ -11,11 +11,12 @@ import torch
 from torch import Tensor
 
 from models.mesh import farthest_points
-from models.template import Template
+from models.template import LANDMARKS, Template
 
 # Bumps this many widths apart overlap enough that their sum shows no lattice.
 BUMP_SPACING = 1.4
 FEATURE_REACH_MM = 12.0
+BROW_HEIGHT_MM = 14.0  # Above the upper lid and the eye's outer corner.
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Layer:
 
     width_mm: float
     skin_mm: float  # along the normal, on the forehead and cheeks
-    feature_mm: float  # along the normal, round the eyes, nose and mouth
+    feature_mm: float  # along the normal, round the brows, eyes, nose and mouth
     sliding_mm: float  # along each axis of the surface, at the features only: plain skin shows no sliding
 
 
@@ -33,8 +34,8 @@ class Relief:
     layers: tuple[Layer, ...] = (
         Layer(24.0, 0.45, 0.45, 0.0),
         Layer(12.0, 0.40, 0.45, 0.55),
-        Layer(6.0, 0.18, 0.45, 0.40),
-        Layer(3.0, 0.04, 0.20, 0.0),
+        Layer(6.0, 0.20, 0.48, 0.40),
+        Layer(3.0, 0.06, 0.30, 0.0),
     )
     asymmetric: float = 0.25  # The part of the variance that differs between left and right.
     # People and scanners differ in roughness. With one amplitude for all, a residual score would have so
@@ -61,8 +62,11 @@ class Relief:
 
 
 def _near_features(template: Template) -> Tensor:
-    """Return (V,) weights: 1 at the landmarks, fading to 0 on plain skin."""
-    gaps = torch.cdist(template.vertices_mm, template.landmarks(template.vertices_mm)).amin(1)
+    """Return (V,) weights: 1 at the landmarks and brows, fading to 0 on plain skin, as at the glabella."""
+    places = dict(zip(LANDMARKS, template.landmarks(template.vertices_mm), strict=True))
+    del places["g"]
+    brows = [places[name] + torch.tensor([0, BROW_HEIGHT_MM, 0]) for name in ("ps_l", "ps_r", "ex_l", "ex_r")]
+    gaps = torch.cdist(template.vertices_mm, torch.stack([*places.values(), *brows])).amin(1)
     return torch.exp(-0.5 * (gaps / FEATURE_REACH_MM).square())
 
 
