@@ -1,5 +1,6 @@
 """The service's replies, as the client types them. Fields that a newer service adds are kept."""
 
+import math
 from datetime import date, datetime
 from typing import Literal
 
@@ -127,10 +128,12 @@ class Screening(Document):
 
 def _result_lines(result: Result) -> list[str]:
     outlier = result.outlier
-    figures = f"score {outlier.score:.1f}, percentile {outlier.percentile:g}, threshold {outlier.threshold:g}"
+    # Rounded down, so that a face just under the threshold never reads as on it.
+    percentile = min(math.floor(10 * outlier.percentile), 999) / 10
+    figures = f"score {outlier.score:.1f}, percentile {percentile:.1f}, threshold {outlier.threshold:g}"
     if outlier.flagged:
         lines = [f"Flagged: {figures}. This is not a diagnosis."]
-        lines += [f"{region.direction}." for region in result.regions[:1]]
+        lines += [f"{region.direction}." for region in result.regions[:2]]
     else:
         lines = [f"Not flagged: {figures}. A low score excludes nothing."]
     return lines + [advice.message for advice in result.quality.advice]

@@ -16,14 +16,14 @@ def main(name: str) -> None:
     threading.Thread(target=_end_with_supervisor, daemon=True).start()
     settings = Settings()
     logs.configure(settings.log_level)
-    # Imported here, and not after the fork, so that a replacement process starts quickly.
-    from models.device import choose
-    from worker.tasks import create_celery
-
     try:
+        # Imported here, and not after the fork, so that a replacement process starts quickly.
+        from models.device import choose
+        from worker.tasks import create_celery
+
         choose(settings.device)
-    except ValueError as error:
-        structlog.get_logger().error("device_unusable", reason=str(error))
+    except (ImportError, ValueError) as error:
+        structlog.get_logger().error("worker_cannot_start", reason=str(error))
         sys.exit(BAD_SETTINGS)
     worker = create_celery(settings, name).Worker(
         quiet=True, without_gossip=True, without_mingle=True, without_heartbeat=True

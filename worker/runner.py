@@ -1,10 +1,9 @@
-"""What one pool process does: keep the active model warm, and run jobs one at a time."""
+"""What one pool process does: keep the models warm, and run jobs one at a time."""
 
 import os
 import threading
 import time
 from collections.abc import Callable
-from functools import lru_cache
 from typing import TypeVar
 
 import structlog
@@ -15,17 +14,14 @@ from app.core import health, jobs, outcomes, releases
 from app.core.access import SYSTEM
 from app.core.backend import Backend
 from app.core.jobs import Claim
-from models.bundle import Bundle, InvalidBundle, check_bundle, load_bundle, starter_bytes
-from models.device import choose
-from models.pipeline import screen, warm_up
+from models.bundle import InvalidBundle, check_bundle, starter_bytes
+from models.pipeline import screen
 from models.result import ModelManifest, model_id
+from worker.shelf import BUNDLES_KEPT, Shelf
 
 T = TypeVar("T")
 
-# The active model, the one before it with jobs still waiting, and one under comparison.
-BUNDLES_KEPT = 3
-WATCH_S = 0.25
-REPORTS_PER_LEASE = 5
+REPORT_EVERY_S = 1
 DATABASE_RETRY_S = 1
 
 log = structlog.get_logger()
@@ -34,17 +30,23 @@ log = structlog.get_logger()
 class Runner:
     def __init__(self, backend: Backend, name: str) -> None:
         self._backend, self._name, self._pid = backend, name, os.getpid()
-        self._bundle = lru_cache(BUNDLES_KEPT)(self._load)
+        self._shelf = Shelf(self._fetch_bundle, backend.settings.device)
         self._computing = threading.Lock()
-        self._warm_id: str | None = None
 
     def prepare(self) -> None:
-        """Offer the starter model, and warm the active one."""
+        """Offer the starter model, and warm those that a scan may need."""
+        try:
+            self._offer_starter()
+        except Exception:
+            log.exception("starter_unusable")
+        for _ in range(BUNDLES_KEPT):
+            self._warm_one_of(self._persist(releases.likely_ids))
+
+    def _offer_starter(self) -> None:
         starter = starter_bytes()
         if not self._persist(lambda db: releases.is_checked(db, model_id(starter))):
             manifest = check_bundle(starter)
             self._persist(lambda db: self._add_starter(db, starter, manifest))
-        self._warm(self._persist(releases.active_id))
 
     def _add_starter(self, db: Session, starter: bytes, manifest: ModelManifest) -> None:
         starter_id = releases.add_checked(db, SYSTEM, starter, manifest)
@@ -53,33 +55,28 @@ class Runner:
             releases.activate(db, SYSTEM, starter_id, acknowledge_simulated=True)
 
     def stay_ready(self) -> None:
-        """Report that this process is alive, and warm a newly activated model before a scan needs it."""
-        report_at = 0.0
+        """Report that this process is alive, and warm a new model before it is activated."""
         while True:
             try:
-                with self._backend.reading() as db:
-                    active_id = releases.active_id(db)
-                if self._warm(active_id) or time.monotonic() >= report_at:
-                    with self._backend.transaction() as db:
-                        health.report_alive(db, self._name, self._pid, self._warm_id)
-                    report_at = time.monotonic() + self._backend.settings.lease_s / REPORTS_PER_LEASE
+                with self._backend.transaction() as db:
+                    active_id, likely_ids = releases.active_id(db), releases.likely_ids(db)
+                    failed = active_id is not None and self._shelf.has_failed(active_id)
+                    health.report_alive(db, self._name, self._pid, active_id if failed else None)
+                self._warm_one_of(likely_ids)
             except Exception as error:
                 log.warning("report_failed", error=type(error).__name__)
-                time.sleep(DATABASE_RETRY_S)
-            time.sleep(WATCH_S)
+            time.sleep(REPORT_EVERY_S)
 
-    def _warm(self, active_id: str | None) -> bool:
-        """Warm this model, unless that is done or a job is running. Return whether it was tried."""
-        if active_id is None or active_id == self._warm_id or not self._computing.acquire(blocking=False):
-            return False
-        try:
-            warm_up(self._bundle(active_id))
-        except Exception:
-            log.exception("warm_up_failed", model=active_id)
-        finally:
-            self._warm_id = active_id
-            self._computing.release()
-        return True
+    def _warm_one_of(self, wanted: list[str]) -> None:
+        """Load the first of these models that is cold, unless a job is running."""
+        if (cold_id := self._shelf.next_cold(wanted)) and self._computing.acquire(blocking=False):
+            try:
+                self._shelf.bundle(cold_id)
+            except Exception as error:
+                # A bundle's faults quote nothing about a patient.
+                log.error("model_unusable", model=cold_id, reason=str(error))
+            finally:
+                self._computing.release()
 
     def run_next(self) -> None:
         """Claim a job, compute outside any transaction, and store the outcome if the claim still holds."""
@@ -96,6 +93,8 @@ class Runner:
                         "out_of_memory" if isinstance(error, MemoryError) else "internal_error"
                     )
                     self._persist(lambda db: outcomes.fail(db, claim, fault))
+                    # After a CUDA error every later scan would fail too. Celery starts another process.
+                    os._exit(1)
                 else:
                     log.info("job_ended", kind=claim.kind, ending=ending)
 
@@ -112,7 +111,7 @@ class Runner:
         outcome = screen(
             work.scan,
             work.details.subject,
-            self._bundle(claim.model_id),
+            self._shelf.bundle(claim.model_id),
             name=f"scan{work.extension}",
             units=work.details.units,
             landmarks=work.details.landmarks,
@@ -125,15 +124,14 @@ class Runner:
     def _check(self, claim: Claim) -> str:
         verdict: ModelManifest | str
         try:
-            verdict = check_bundle(self._persist(lambda db: releases.bundle_bytes(db, claim.model_id)))
+            verdict = self._shelf.bundle(claim.model_id).manifest
         except InvalidBundle as error:
             verdict = str(error)
         self._persist(lambda db: outcomes.finish_check(db, claim, verdict))
         return "rejected" if isinstance(verdict, str) else "ready"
 
-    def _load(self, release_id: str) -> Bundle:
-        bundle = self._persist(lambda db: releases.bundle_bytes(db, release_id))
-        return load_bundle(bundle, choose(self._backend.settings.device))
+    def _fetch_bundle(self, release_id: str) -> bytes:
+        return self._persist(lambda db: releases.bundle_bytes(db, release_id))
 
     def _persist(self, step: Callable[[Session], T]) -> T:
         """Run a step in a transaction, waiting out a database outage. The job's time limit bounds this."""

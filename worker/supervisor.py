@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import psutil
 import structlog
+from sqlalchemy.exc import OperationalError
 
 from app.core import health, jobs, outcomes
 from app.core.backend import Backend
@@ -24,6 +25,8 @@ TIDY_EVERY_S = 30
 # A message takes milliseconds, so a job that an idle process has left this long has lost its message.
 WAKE_AFTER_S = 1
 MAX_WAKES = 100
+# No one could renew a lease while the database was away, so every worker gets this long to do so.
+GRACE_AFTER_OUTAGE_S = 3
 
 log = structlog.get_logger()
 
@@ -43,7 +46,7 @@ class Supervisor:
         self._celery = CeleryProcess(self._settings, self._name)
         self._courier = Courier(backend)
         self._head: str | None = None
-        self._head_since = self._woken_at = self._tidied_at = float("-inf")
+        self._head_since = self._woken_at = self._tidied_at = self._failed_at = float("-inf")
 
     def run(self) -> bool:
         """Supervise until `stopping` is set. Return False if the worker cannot run with these settings."""
@@ -64,6 +67,8 @@ class Supervisor:
             try:
                 duty()
             except Exception as error:
+                if isinstance(error, OperationalError):
+                    self._failed_at = time.monotonic()
                 log.warning("duty_failed", duty=duty.__name__.strip("_"), error=type(error).__name__)
 
     def _watch_jobs(self) -> None:
@@ -130,7 +135,8 @@ class Supervisor:
         return None, 0
 
     def _sweep(self) -> None:
-        sweeper.release_expired(self._backend)
+        if time.monotonic() - self._failed_at > GRACE_AFTER_OUTAGE_S:
+            sweeper.release_expired(self._backend)
         self._courier.dispatch()
         if time.monotonic() - self._tidied_at > TIDY_EVERY_S and sweeper.tidy(self._backend):
             self._tidied_at = time.monotonic()

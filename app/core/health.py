@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from pydantic import Field
 from sqlalchemy import delete, select
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
@@ -17,22 +18,23 @@ class Readiness(Plain):
     database: bool
     broker: bool
     worker: bool
-    model: bool
+    model: bool = Field(description="A model is active, and the workers have not all failed to load it.")
 
 
 def readiness(backend: Backend) -> Readiness:
     try:
         with backend.reading() as db:
-            checks = {"worker": bool(live_workers(db)), "model": releases.active_id(db) is not None}
-        checks["database"] = True
+            workers, active_id = live_workers(db), releases.active_id(db)
+        unusable = {worker.unusable_model_id for worker in workers} == {active_id}
+        checks = {"database": True, "worker": bool(workers), "model": active_id is not None and not unusable}
     except SQLAlchemyError:
         checks = {"database": False, "worker": False, "model": False}
     checks["broker"] = backend.queue.reachable()
     return Readiness(ready=all(checks.values()), **checks)
 
 
-def report_alive(db: Session, name: str, pid: int, model_id: str | None) -> None:
-    db.merge(WorkerRow(name=name, pid=pid, seen_at=now(), model_id=model_id))
+def report_alive(db: Session, name: str, pid: int, unusable_model_id: str | None) -> None:
+    db.merge(WorkerRow(name=name, pid=pid, seen_at=now(), unusable_model_id=unusable_model_id))
 
 
 def live_workers(db: Session) -> list[WorkerRow]:

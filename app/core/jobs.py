@@ -45,20 +45,25 @@ def add(
     screening_ids: Sequence[str | None] = (None,),
     comparison_id: str | None = None,
 ) -> None:
-    """Queue a job for each screening, by start-time fair queueing (Goyal, Vin and Cheng 1996).
-
-    A job's turn follows its own lane's last, but is never before the turn now being served. So
-    lanes alternate, however long one of them is.
-    """
-    serving = db.scalar(select(func.min(JobRow.turn)).filter_by(token=None)) or 0
-    last = db.scalar(select(func.max(JobRow.turn)).filter_by(lane=lane))
-    first = serving if last is None else max(serving, last + 1)
+    """Queue a job for each screening."""
+    first = next_turn(db, lane)
     shared = {"kind": kind, "lane": lane, "model_id": model_id, "comparison_id": comparison_id}
     db.add_all(
         JobRow(turn=first + place, screening_id=screening_id, request_id=logs.request_id(), **shared)
         for place, screening_id in enumerate(screening_ids)
     )
     db.info["new_jobs"] = db.info.get("new_jobs", 0) + len(screening_ids)
+
+
+def next_turn(db: Session, lane: str) -> int:
+    """Return a new job's place, by start-time fair queueing (Goyal, Vin and Cheng 1996).
+
+    A job's turn follows its own lane's last, but is never before the turn now being served. So
+    lanes alternate, however long one of them is.
+    """
+    serving = db.scalar(select(func.min(JobRow.turn)).filter_by(token=None)) or 0
+    last = db.scalar(select(func.max(JobRow.turn)).filter_by(lane=lane))
+    return serving if last is None else max(serving, last + 1)
 
 
 def count_in_lane(db: Session, lane: str) -> int:

@@ -58,7 +58,7 @@ class Query(Filter):
 def page(db: Session, caller: Caller, query: Query) -> Page:
     rows = db.scalars(_from_cursor(caller, query).limit(query.limit + 1)).all()
     items = screenings.describe_each(db, rows[: query.limit])
-    audit.record(db, caller, "listed", None, " ".join(item.id for item in items))
+    audit.record_each(db, caller, "listed", [item.id for item in items])
     return Page(items=items, next_cursor=_cursor(rows[query.limit - 1]) if len(rows) > query.limit else None)
 
 
@@ -108,6 +108,9 @@ def _conditions(wanted: Filter) -> list[ColumnElement[bool]]:
         conditions.append(row.flagged == wanted.flagged)
     if wanted.reviewed is not None:
         conditions.append(row.reviewed_at.is_not(None) if wanted.reviewed else row.reviewed_at.is_(None))
+    if wanted.reviewed and wanted.order == "worklist":
+        # True of every reviewed screening. Saying so lets the index skip those that are not.
+        conditions.append(row.urgency == screenings.Urgency.SETTLED)
     if wanted.patient_ref is not None:
         # A blank reference matches no one. Ignoring it would pass off other patients as this one.
         conditions.append(row.patient_key == (one_line("patient_ref", wanted.patient_ref) or "").casefold())

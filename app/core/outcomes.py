@@ -87,6 +87,9 @@ def fail(db: Session, claim: Claim, fault: Fault) -> None:
     if (job := jobs.held(db, claim)) is None:
         return
     if job.attempts < MAX_ATTEMPTS:
+        if fault == "timed_out":
+            # Those behind it have waited out one time limit already.
+            job.turn = jobs.next_turn(db, job.lane)
         jobs.put_back(db, job)
         return
     db.delete(job)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from app.core import audit, database, jobs
@@ -141,6 +141,14 @@ def active_id(db: Session) -> str | None:
     return db.scalar(select(ActivationRow.model_id).order_by(ActivationRow.id.desc()).limit(1))
 
 
+def likely_ids(db: Session) -> list[str]:
+    """Return the active model and those that may be next: the newest, and the one to roll back to."""
+    checked = select(ReleaseRow.id).where(ReleaseRow.manifest.is_not(None))
+    newest = db.scalar(checked.order_by(ReleaseRow.created_at.desc()).limit(1))
+    earlier = db.scalar(_earlier(db).with_only_columns(ActivationRow.model_id))
+    return [id for id in dict.fromkeys((active_id(db), newest, earlier)) if id]
+
+
 def active(db: Session) -> Active | None:
     return _active(db, db.scalar(select(ActivationRow).order_by(ActivationRow.id.desc()).limit(1)))
 
@@ -153,8 +161,12 @@ def require_active(db: Session) -> Active:
 
 def previous(db: Session) -> Active | None:
     """Return the last other model that was active, with the threshold it had."""
+    return _active(db, db.scalar(_earlier(db)))
+
+
+def _earlier(db: Session) -> Select[ActivationRow]:
     others = select(ActivationRow).where(ActivationRow.model_id != active_id(db))
-    return _active(db, db.scalar(others.order_by(ActivationRow.id.desc()).limit(1)))
+    return others.order_by(ActivationRow.id.desc()).limit(1)
 
 
 def _active(db: Session, row: ActivationRow | None) -> Active | None:

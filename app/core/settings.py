@@ -30,7 +30,7 @@ class Settings(BaseSettings):
 
     worker_processes: int = Field(default=1, ge=1)
     # Both are far above what the largest accepted scan needs, so only a runaway meets them.
-    time_limit_s: float = Field(default=300, gt=0)
+    time_limit_s: float = Field(default=120, gt=0)
     memory_limit_mb: int = Field(default=8192, ge=1)
     # A lease is renewed every second. Its length is how long a dead worker's job waits for another.
     lease_s: float = Field(default=15, ge=3)

@@ -6,6 +6,7 @@ from uuid import uuid4
 
 from sqlalchemy import JSON, BigInteger, DateTime, Dialect, Double, ForeignKey, Index, Integer, MetaData, Text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+from sqlalchemy.sql import text
 from sqlalchemy.types import TypeDecorator
 
 from app.core.access import Role
@@ -164,7 +165,14 @@ class ScreeningRow(Base):
         Index(None, "clinic", "urgency", "created_at", "id"),
         Index(None, "clinic", "status", "created_at", "id"),
         Index(None, "clinic", "patient_key", "created_at", "id"),
-    )
+        # One for each view of the worklist, whose few rows may lie anywhere among the rest.
+        Index(None, "clinic", "status", "urgency", "created_at", "id"),
+        Index(None, "clinic", "flagged", "urgency", "created_at", "id"),
+        Index(
+            "ix_screenings_unreviewed", "clinic", "urgency", "created_at", "id",
+            postgresql_where=text("reviewed_at IS NULL"), sqlite_where=text("reviewed_at IS NULL"),
+        ),
+    )  # fmt: skip
 
 
 class FileRow(Base):
@@ -225,7 +233,8 @@ class WorkerRow(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
     pid: Mapped[int] = mapped_column(primary_key=True)
     seen_at: Mapped[datetime]
-    model_id: Mapped[str | None]
+    # The active model, if this process has failed to load it.
+    unusable_model_id: Mapped[str | None]
 
 
 class WebhookRow(Base):

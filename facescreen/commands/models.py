@@ -53,14 +53,15 @@ def _stored_id(source: str) -> str:
     from facescreen import service
 
     try:
-        from models.bundle import InvalidBundle, check_bundle, starter_bytes
+        from models.bundle import InvalidBundle, starter_bytes
+        from worker.shelf import warm_bundle
     except ModuleNotFoundError as error:
         raise click.ClickException("Checking a bundle needs torch. Run this where a worker runs.") from error
 
     with service.plain_errors():
         bundle = starter_bytes() if source == "starter" else Path(source).read_bytes()
     try:
-        manifest = check_bundle(bundle)
+        manifest = warm_bundle(bundle).manifest
     except InvalidBundle as error:
         raise click.ClickException(f"The bundle is rejected. {error}") from error
     with service.transaction() as db:

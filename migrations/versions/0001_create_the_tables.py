@@ -84,6 +84,14 @@ def _screenings() -> None:
     op.create_index(None, "screenings", ["clinic", "idempotency_key"], unique=True)
     _indexes("screenings", "created_at", "scan_id", "clinic created_at id")
     _indexes("screenings", *(f"clinic {name} created_at id" for name in ("urgency", "status", "patient_key")))
+    _indexes("screenings", *(f"clinic {name} urgency created_at id" for name in ("status", "flagged")))
+    op.create_index(
+        "ix_screenings_unreviewed",
+        "screenings",
+        ["clinic", "urgency", "created_at", "id"],
+        postgresql_where=sa.text("reviewed_at IS NULL"),
+        sqlite_where=sa.text("reviewed_at IS NULL"),
+    )
     op.create_table(
         "files",
         _link("screening_id", "screenings", "CASCADE"),
@@ -120,7 +128,7 @@ def _work() -> None:
         _key("name"),
         _key("pid", sa.Integer()),
         *_required(seen_at=TIME),
-        *_optional(model_id=TEXT),
+        *_optional(unusable_model_id=TEXT),
     )
     op.create_table("webhooks", _key("id"), *_required(clinic=TEXT, url=TEXT, secret=TEXT, created_at=TIME))
     op.create_table(

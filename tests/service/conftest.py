@@ -52,8 +52,13 @@ def no_outside_settings(monkeypatch):
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def settings(request, tmp_path):
-    urls = request.getfixturevalue("production")() if request.param == "postgres" else {}
-    return Settings(data_dir=tmp_path / "data", **urls)
+    if request.param == "sqlite":
+        yield Settings(data_dir=tmp_path / "data")
+        return
+    postgres, urls = request.getfixturevalue("postgres"), request.getfixturevalue("production")()
+    yield Settings(data_dir=tmp_path / "data", **urls)
+    # A database's hundreds of files are quick to delete only until they have reached the disk.
+    postgres.drop_database(urls["database_url"])
 
 
 @pytest.fixture(scope="session")

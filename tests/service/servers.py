@@ -93,6 +93,10 @@ class Postgres:
             connection.execute(f"CREATE DATABASE {name}")
         return self.url(name)
 
+    def drop_database(self, url):
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"DROP DATABASE {url.rsplit('/')[-1]} WITH (FORCE)")
+
     def close(self):
         self.stop()
         shutil.rmtree(self.folder)

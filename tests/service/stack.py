@@ -55,9 +55,7 @@ class Stack:
     def spawn(self, command, **variables):
         environment = self.environment | variables
         with self.log.open("a") as log:
-            return subprocess.Popen(
-                command, env=environment, cwd=self.folder, stdout=log, stderr=log, start_new_session=True
-            )
+            return subprocess.Popen(command, env=environment, cwd=self.folder, stdout=log, stderr=log)
 
     def start_api(self):
         self.api = self.spawn([*FACESCREEN, "serve", "--port", str(self.port)])

@@ -110,7 +110,9 @@ def test_a_pickle_or_a_damaged_bundle_is_rejected_and_the_active_model_stays(sta
         (altered, "altered"),
     ]:
         release = checked(admin, bundle)
-        assert (release["status"], reason in release["reason"]) == ("rejected", True), release["reason"]
+        assert (release["status"], reason in release["reason"].lower()) == ("rejected", True), release[
+            "reason"
+        ]
     assert not (tmp_path / "unpickled").exists()
     assert admin.get(f"/v1/models/{starter.manifest.id}").json()["status"] == "active"
 
@@ -141,6 +143,7 @@ def test_a_model_is_compared_activated_and_rolled_back_with_no_restart(stack, cl
 def test_the_demo_prints_results_a_curl_line_and_passwords_that_work(tmp_path, program):
     program("curl")
     with Stack(tmp_path, standin=False) as stack:
+        del stack.environment["FACESCREEN_LOG_LEVEL"]
         stack.api = stack.spawn([*FACESCREEN, "demo", "--port", str(stack.port)])
         eventually(lambda: "Ctrl-C" in stack.log.read_text() or stack.api.poll() is not None, 600)
         printed = stack.log.read_text()

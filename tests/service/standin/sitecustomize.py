@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import science
 
 sys.modules["models.bundle"] = SimpleNamespace(
+    MISFIT_ERRORS=(RuntimeError,),
     Bundle=science.Bundle,
     InvalidBundle=science.InvalidBundle,
     check_bundle=science.manifest_of,

@@ -1,0 +1,82 @@
+"""A worker's memory on a scan of 1.1 million triangles, and the throughput of two workers against one."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import httpx
+import numpy as np
+import psutil
+import trimesh
+
+from benchmarks import deployed
+from benchmarks.real import path_of, real_scan
+from tests.service.stack import ended, family
+
+QUEUED = 60
+# The first jobs share the cores with the requests that queue the rest.
+UNTIMED = 12
+
+
+@dataclass(frozen=True)
+class Throughput:
+    one_worker_per_s: float
+    two_workers_per_s: float
+
+    @property
+    def ratio(self) -> float:
+        return self.two_workers_per_s / self.one_worker_per_s
+
+
+def throughput() -> Throughput:
+    """Time a full queue of 3dmd.obj as it drains. Each job fetches the scan and stores its result."""
+    with deployed.production() as service:
+        clinic = service.stack.client()
+        _, stored = deployed.timed_screening(clinic, path_of("3dmd").read_bytes())
+        one = _drain_rate(clinic, stored["id"])
+        deployed.add_worker(service.stack)
+        return Throughput(one, _drain_rate(clinic, stored["id"]))
+
+
+def _drain_rate(clinic: httpx.Client, screening_id: str) -> float:
+    ids = [clinic.post(f"/v1/screenings/{screening_id}/rescore").json()["id"] for _ in range(QUEUED)]
+    # Last first, so that one request waits while the workers are timed.
+    times = sorted(datetime.fromisoformat(ended(clinic, id)["finished_at"]) for id in ids[::-1])[UNTIMED:]
+    return (len(times) - 1) / (times[-1] - times[0]).total_seconds()
+
+
+def peak_memory_gb() -> float:
+    """Return the pool process's peak resident memory, with what Celery and the supervisor hold besides."""
+    scan = tenfold_obj()
+    with deployed.production() as service:
+        clinic, supervisor = service.stack.client(), service.stack.workers[0]
+        for _ in range(3):
+            deployed.timed_screening(clinic, scan)
+        celery, pool = family(supervisor)
+        # Only Linux keeps another process's peak.
+        [peak_kib] = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pool.pid}/status").read_text())
+        besides = sum(each.memory_full_info().uss for each in (celery, psutil.Process(supervisor.pid)))
+        return (1024 * int(peak_kib) + besides) / 1e9
+
+
+def tenfold_obj() -> bytes:
+    """Return 3dmd.obj with each triangle split in four, and three quarters of those in three."""
+    scan = real_scan("3dmd")
+    vertices, triangles = trimesh.remesh.subdivide(scan.vertices, scan.triangles)
+    kept, split = triangles[::4], np.delete(triangles, np.s_[::4], 0)
+    centres = len(vertices) + np.arange(len(split))
+    fans = [np.column_stack([split[:, side - 1], split[:, side], centres]) for side in range(3)]
+    vertices = np.vstack([vertices, vertices[split].mean(1)])
+    return trimesh.Trimesh(vertices, np.vstack([kept, *fans]), process=False).export(file_type="obj").encode()
+
+
+def main() -> None:
+    print(f"A worker's peak memory on 1.1 million triangles: {peak_memory_gb():.2f} GB")
+    rates = throughput()
+    print(f"One worker: {rates.one_worker_per_s:.2f} scans a second")
+    print(f"Two workers: {rates.two_workers_per_s:.2f} scans a second, {rates.ratio:.2f} times as many")
+
+
+if __name__ == "__main__":
+    main()
