@@ -16,6 +16,8 @@ from models.template import LANDMARKS, Template
 MIN_LANDMARKS = 3
 OFF_SURFACE_MM = 5.0  # Allows a point in the middle of a small hole, such as an open eye.
 MISMATCH_MM = 10.0  # Several times what raters differ by.
+# These lie on broad curves, where protocols disagree by a centimetre.
+VAGUE, VAGUE_MISMATCH_MM = ("g", "pg", "gn"), 16.0
 TOLERANCE_MM = 1.0
 CLEAR_FACE_TOLERANCE_MM = 2.5  # Where the features are plain to see, they say more than a click does.
 SAMPLE_MM = 1.5
@@ -61,7 +63,10 @@ def _require_on_surface(anchors: Anchors, surface: Surface, usual_mm: Tensor) ->
 def require_agreement(anchors: Anchors, placement: Placement, lattice_mm: Tensor) -> None:
     """Refuse landmarks that lie far from where a fit to the surface puts them."""
     misses = (placement.undo(anchors.targets) - anchors.blend @ lattice_mm).norm(dim=1)
-    if wrong := _named(anchors, misses > MISMATCH_MM):
+    limits = misses.new_tensor(
+        [VAGUE_MISMATCH_MM if name in VAGUE else MISMATCH_MM for name in anchors.names]
+    )
+    if wrong := _named(anchors, misses > limits):
         raise Refused(
             "landmarks_mismatch",
             f"These landmarks are not where their names say: {wrong}. Left and right are the subject's own. "

@@ -1,0 +1,122 @@
+"""Whether registration holds across poses, exports and planted changes, and refuses what is not a face."""
+
+import argparse
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+import trimesh
+from scipy.spatial import KDTree
+
+from benchmarks.damage import posed
+from benchmarks.nonfaces import nonfaces
+from benchmarks.real import ADULTS, SUBJECTS, SYNDROMIC, real_scan, upright
+from benchmarks.tables import print_table
+from models.bundle import Bundle, load_starter
+from models.pipeline import registrar_of
+from models.result import MM_PER_UNIT, Refused
+from models.scan import Scan, read_scan
+from models.starter.conditions import CHANGES
+from models.subject import Subject
+
+CACHE = Path(".cache/robustness")
+FORMATS = ("ply", "obj", "stl", "glb", "off")
+PLANTED, PLANTED_MM = ("chin", "nose", "eye_spacing"), 5.0
+FADE_MM = 15.0  # A planted change dies away over this distance from the face.
+INFANT = Subject(1.5, "unknown")
+
+
+def exports(scan: Scan, count: int, rng: np.random.Generator) -> Iterator[tuple[Scan, Callable]]:
+    """Yield the scan in random poses, and the way back. Units, winding and format take turns."""
+    for turn in range(count):
+        moved, back = posed(scan, rng)
+        mm = list(MM_PER_UNIT.values())[turn % len(MM_PER_UNIT)]
+        flipped = rng.random(len(scan.triangles)) < (0, 1, 0.5)[turn % 3]
+        triangles = np.where(flipped[:, None], scan.triangles[:, ::-1], scan.triangles)
+        mesh = trimesh.Trimesh(moved.vertices / mm, triangles, process=False)
+        file = mesh.export(file_type=FORMATS[turn % len(FORMATS)])
+        yield read_scan(file.encode() if isinstance(file, str) else file), lambda p, b=back, s=mm: b(p * s)
+
+
+def landmarks_and_score(bundle: Bundle, scan: Scan, subject: Subject) -> tuple[np.ndarray, float]:
+    found = registrar_of(bundle).register(scan)
+    score = bundle.scorer.assess(found.face_mm, found.assessed, subject).headline.score
+    return found.to_scan(bundle.template.landmarks(found.face_mm)), score
+
+
+def drift(bundle: Bundle, scan: Scan, subject: Subject, count: int) -> list[tuple[float, float]]:
+    """Return how far the landmarks and the score move for each export that is registered."""
+    (landmarks, score), moves = landmarks_and_score(bundle, scan, subject), []
+    for export, back in exports(scan, count, np.random.default_rng(0)):
+        try:
+            moved, rescored = landmarks_and_score(bundle, export, subject)
+        except Refused:
+            continue
+        moves.append((float(np.linalg.norm(back(moved) - landmarks, axis=1).mean()), abs(rescored - score)))
+    return moves
+
+
+def recovered(bundle: Bundle, scan: Scan, change: str) -> float:
+    """Plant a change in a scan, and return the part of it that comes back in the registered face."""
+    registrar, field = registrar_of(bundle), CHANGES[change](bundle.template).numpy() * PLANTED_MM
+    before = registrar.register(scan)
+    scan, face = upright(scan, before), before.face_mm.numpy()
+    distances, nearest = KDTree(face).query(scan.vertices, 4)
+    weights = (distances + 0.3) ** -2
+    steps = np.einsum("vk,vki->vi", weights / weights.sum(1, keepdims=True), field[nearest])
+    steps *= np.exp(-np.square(distances[:, :1] / FADE_MM))
+    after = registrar.register(Scan(scan.vertices + steps, scan.triangles))
+    return float(((after.to_scan(after.face_mm) - face) * field).sum() / np.square(field).sum())
+
+
+def verdict(bundle: Bundle, scan: Scan) -> str:
+    try:
+        registrar_of(bundle).register(scan)
+    except Refused as refused:
+        return refused.refusal.code
+    return "registered"
+
+
+def _kept(bundle: Bundle, name: str, measure: Callable, *arguments: object) -> list:
+    path = CACHE / bundle.manifest.id / f"{name}.json"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(measure(bundle, *arguments)))
+    return json.loads(path.read_text())
+
+
+def _print_drift(bundle: Bundle, counts: dict[str, int]) -> None:
+    rows = []
+    for name, count in counts.items():
+        moves = _kept(bundle, f"{name}-{count}", drift, real_scan(name), SUBJECTS.get(name, INFANT), count)
+        rows.append((name, f"{len(moves)} of {count}", *np.mean(moves, 0), *np.max(moves, 0)))
+    header = ["Scan", "Registered", "Landmarks move (mm)", "Score moves", "Worst (mm)", "Worst score"]
+    print_table(header, rows, digits=2)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--poses", type=int, default=50)
+    parser.add_argument("--nonfaces", type=int, default=200)
+    options, bundle = parser.parse_args(), load_starter()
+    _print_drift(
+        bundle, dict.fromkeys(SUBJECTS, options.poses) | dict.fromkeys(SYNDROMIC, options.poses // 5)
+    )
+
+    shares = {change: [recovered(bundle, real_scan(name), change) for name in ADULTS] for change in PLANTED}
+    rows = [(change, 100 * np.median(each), 100 * min(each)) for change, each in shares.items()]
+    print_table(["Planted 5 mm change", "Recovered, median (%)", "Least (%)"], rows, digits=0)
+
+    cases = enumerate(nonfaces(options.nonfaces, seed=1))
+    verdicts = Counter(
+        (kind, _kept(bundle, f"nonface-{turn}", verdict, scan)) for turn, (kind, scan) in cases
+    )
+    print_table(["Surface", "Outcome", "Cases"], [(*key, count) for key, count in sorted(verdicts.items())])
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    main()
