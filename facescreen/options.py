@@ -100,15 +100,13 @@ def model_source(name: str | None) -> "ModelSource":
 
 
 def _device() -> str:
-    import torch
-
     from models.device import choose
 
-    name = os.environ.get("FACESCREEN_DEVICE", "").strip().lower() or "auto"
+    name = os.environ.get("FACESCREEN_DEVICE", "").strip() or "auto"
     try:
-        torch.zeros(1, device=choose(name))
-    except (RuntimeError, AssertionError):  # torch asserts that it was built with CUDA.
-        raise WrongInput(f"FACESCREEN_DEVICE is {name!r}, which is not available. Use auto or cpu.") from None
+        choose(name)
+    except ValueError as error:
+        raise WrongInput(f"FACESCREEN_DEVICE cannot be used. {error}") from None
     return name
 
 

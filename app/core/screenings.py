@@ -123,7 +123,8 @@ def erase(db: Session, caller: Caller, screening_id: str) -> None:
 def erase_expired(db: Session, retention_days: float) -> int:
     """Erase some of the scans that arrived before the retention period, and return how many."""
     expired = select(ScanRow.id).where(ScanRow.created_at < now() - timedelta(days=retention_days))
-    scan_ids = db.scalars(expired.limit(ERASURES_AT_ONCE).with_for_update(skip_locked=True)).all()
+    oldest = expired.order_by(ScanRow.created_at).limit(ERASURES_AT_ONCE)
+    scan_ids = db.scalars(oldest.with_for_update(skip_locked=True)).all()
     if scan_ids:
         _erase_scans(db, SYSTEM, scan_ids, f"retention period of {retention_days:g} days")
     return len(scan_ids)

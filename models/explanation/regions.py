@@ -23,48 +23,34 @@ LOCAL_PART = 0.7
 def rank_regions(maps: Maps, changes: Sequence[LocalChange], template: Template) -> list[Region]:
     """Return the regions with any assessed surface, most unusual first.
 
-    The score is shared out in two ways, which are blended: among local `changes` by the t² of each, and
-    among vertices by the positive terms of gradient × (face − expected face). A region's offset is averaged
+    The score is shared out in two ways, which are blended: among local `changes` by the evidence for each,
+    and among vertices by the positive terms of step × (face − expected face). A region's move is averaged
     with the same weights, so that it describes what earned the share.
     """
-    size = float(face_size(torch.from_numpy(maps.expected_mm)) / face_size(template.vertices_mm))
     labels, difference = template.regions.cpu().numpy(), maps.face_mm - maps.expected_mm
-    parts = [(_shared(maps.evidence, maps.assessed) * (1 - LOCAL_PART), difference)]
-    total = sum(change.t**2 for change in changes)
-    for change in changes:
-        if change.t:
-            field = change.displacement_mm.cpu().numpy()
-            # The fourth power credits a change to the region that holds its crest.
-            crest = _shared(dot(field, field) ** 2, maps.assessed)
-            parts.append((crest * LOCAL_PART * change.t**2 / total, field * size))
-    weights = np.sum([weight for weight, _ in parts], 0)
-    weighted = np.sum([weight[:, None] * field for weight, field in parts], 0)
-    outward = dot(weighted, maps.normals)
-    sliding = weighted - outward[:, None] * maps.normals
-    sums = (
-        outward,
-        sliding[:, 0] * np.sign(maps.face_mm[:, 0]),
-        sliding[:, 1],
-        weights * dot(difference, maps.normals),
-    )
-    shares, *moves = (np.bincount(labels, each, len(REGIONS)) for each in (weights, *sums))
-
-    regions = []
-    for index in np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]:
-        name, (out, aside, up, plain) = REGIONS[index], (float(move[index] / shares[index]) for move in moves)
-        words = describe(name, out, aside, up)
-        # A chin can stand out from a small face and yet lie behind the expected one.
-        words += " from the rest of the face" if out * plain < 0 and abs(out) >= LEAST_WORTH_SAYING_MM else ""
-        share = round(float(shares[index] / shares.sum()), 4)
-        regions.append(Region(name=name, share=share, offset_mm=round(out, 2), direction=words))
-    return regions
+    out = dot(difference, maps.normals)
+    sliding = difference - out[:, None] * maps.normals
+    weights = (maps.evidence + 1e-15) * maps.assessed
+    weights *= (1 - LOCAL_PART) / weights.sum()
+    columns = (1, out, sliding[:, 0] * np.sign(maps.face_mm[:, 0]), sliding[:, 1])
+    sums = np.stack([np.bincount(labels, weights * each, len(REGIONS)) for each in columns], 1)
+    if changes:
+        size = float(face_size(torch.from_numpy(maps.expected_mm)) / face_size(template.vertices_mm))
+        local = torch.stack([torch.cat([c.places[:, None], c.moves_mm * size], 1) for c in changes])
+        evidence = torch.stack([change.evidence for change in changes]) + 1e-9
+        sums += LOCAL_PART * torch.tensordot(evidence / evidence.sum(), local, 1).cpu().numpy()
+    shares, plain = sums[:, 0], np.bincount(labels, out * maps.assessed, len(REGIONS))
+    order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+    return [_region(REGIONS[i], shares[i] / shares.sum(), sums[i, 1:] / shares[i], plain[i]) for i in order]
 
 
-def _shared(values: Array, assessed: Array) -> Array:
-    """Return weights that add up to 1 and are positive exactly where assessed."""
-    weights = (values.astype(np.float64) + 1e-15) * assessed
-    shared: Array = weights / weights.sum()
-    return shared
+def _region(name: str, share: float, move_mm: Array, plain_out: float) -> Region:
+    out, aside, up = move_mm.tolist()
+    words = describe(name, out, aside, up)
+    # A chin can stand out from a small face and yet lie behind the expected one.
+    if out * plain_out < 0 and abs(out) >= LEAST_WORTH_SAYING_MM:
+        words += " from the rest of the face"
+    return Region(name=name, share=round(share, 4), offset_mm=round(out, 2), direction=words)
 
 
 def describe(name: str, out_mm: float, aside_mm: float, up_mm: float) -> str:

@@ -95,7 +95,7 @@ def _direction(
     expected = scorer.expected_face(age_years, assessment.sex)
     comparison = compare(template, scorer.panel.probes, expected, face_mm, assessed)
     discount = scorer.variation.discount(comparison.read(face_mm))
-    changes = local_search(template, scorer)(discount(discount.reading.evidence))
+    changes = local_search(template, scorer)(discount(discount.reading.evidence), assessed)
 
     difference = (face_mm - assessment.expected_mm) * assessed[:, None]
     smooth = _smoother(template)(torch.cat([assessment.gradient, difference], 1)).split(3, 1)

@@ -7,9 +7,9 @@ from torch import Tensor
 
 from models.registration.clutter import Inspector
 from models.registration.detail import Detailer, Draft
+from models.registration.eyes import EyeFinder
 from models.registration.fit import FINE, Anchors, Fit, Fitter
 from models.registration.locate import FACE_RADIUS_MM, Candidate
-from models.registration.openings import EyeOpenings
 from models.registration.prior import Prior
 from models.registration.surface import Surface
 from models.template import Template
@@ -30,7 +30,7 @@ class Refiner:
     def __init__(self, template: Template, prior: Prior, fitter: Fitter, detailer: Detailer) -> None:
         self._lattice, self._fitter, self._detailer = prior.lattice, fitter, detailer
         self._inspector = Inspector(template, detailer.graph)
-        self._openings = EyeOpenings(template, prior, detailer.graph)
+        self._eyes = EyeFinder(template, prior, detailer.graph)
 
     def refine(self, surface: Surface, found: Candidate, given: Anchors | None) -> Refined:
         fit, mm = found.fit, float(found.fit.placement.scale)
@@ -40,9 +40,10 @@ class Refiner:
             fit = self._fitter.run(cloud, fit, FINE, trust, anchors)
             draft = self._detailer.draft(cloud, fit)
             clutter = self._inspector.inspect(draft.gaps)
-            anchors = given or self._openings.anchors(draft, fit.placement) or anchors
+            if given is None and not found.likeness.is_sure:
+                anchors = self._eyes.anchors(draft, fit.placement) or anchors
             trust = trust * ~clutter.doubtful[self._lattice]
             # A clean, ordinary face is done in one pass. An unusual one starts further from its fit.
-            if found.likeness.is_sure and anchors is given and trust.mean() > 1 - NEGLIGIBLE:
+            if found.likeness.is_sure and trust.mean() > 1 - NEGLIGIBLE:
                 break
         return Refined(fit, draft, ~clutter.covered & (draft.gaps.miss < 1))

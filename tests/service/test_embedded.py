@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from tests.service.faults import Job, ended_count
+from tests.service.servers import eventually
 from tests.service.stack import Stack, alive, ended, family, post_scan, screened
 from tests.service.standin.science import scan_file
 
@@ -77,3 +78,18 @@ def test_an_upgrade_offers_its_starter_and_leaves_the_active_model(stack):
     offered, kept = admin.get("/v1/models").json()["items"]
     assert (offered["status"], kept) == ("ready", active)
     assert screened(stack.client(), scan_file())["result"]["model"]["id"] == active["id"]
+
+
+def test_a_model_that_no_longer_loads_shows_in_readiness_and_can_be_replaced(stack):
+    admin = stack.client("admin")
+    models = {each["status"]: each["id"] for each in admin.get("/v1/models").json()["items"]}
+    stack.api.terminate()
+    stack.api.wait()
+    stack.environment |= {"STANDIN_UNREADABLE_MODEL": models["active"], "STANDIN_STARTER_SHIFT": "2"}
+    stack.start_api()
+    eventually(lambda: not admin.get("/readyz").json()["model"])
+    assert "cannot read" in stack.events("model_unusable")[0]["reason"]
+    offered = admin.get("/v1/models").json()["items"][0]["id"]
+    admin.post(f"/v1/models/{offered}/activate", json={"acknowledge_simulated": True})
+    stack.await_status("/readyz")
+    assert screened(stack.client(), scan_file())["status"] == "scored"

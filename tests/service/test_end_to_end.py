@@ -7,6 +7,7 @@ import re
 import shlex
 import signal
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -103,11 +104,15 @@ def test_a_pickle_or_a_damaged_bundle_is_rejected_and_the_active_model_stays(sta
             return Path.touch, (tmp_path / "unpickled",)
 
     admin, whole = stack.client("admin"), starter_bytes()
+    misshapen = replace(starter.prior, modes_mm=starter.prior.modes_mm[:, :100])
     altered = whole[:-1000] + bytes([whole[-1000] ^ 1]) + whole[-999:]
     for bundle, reason in [
         (pickle.dumps(Trap()), "pickle"),
         (whole[:-1000], "truncated"),
         (altered, "altered"),
+        (save_bundle(replace(starter, self_test=starter.self_test + 1)), "self-test"),
+        (save_bundle(replace(starter, self_test=starter.self_test / 0)), "not finite"),
+        (save_bundle(replace(starter, prior=misshapen)), "simulated face"),
     ]:
         release = checked(admin, bundle)
         assert (release["status"], reason in release["reason"].lower()) == ("rejected", True), release[
@@ -138,6 +143,12 @@ def test_a_model_is_compared_activated_and_rolled_back_with_no_restart(stack, cl
     admin.post(f"/v1/models/{starter.manifest.id}/activate", json={"acknowledge_simulated": True})
     assert rescored() == (first["model"], 95)
     assert ended(clinic, first["id"]) == first
+
+
+def test_a_device_that_is_not_there_stops_the_service_with_the_reason(tmp_path):
+    with Stack(tmp_path, standin=False, device="cuda:99") as stack:
+        stopped = stack.run("serve", "--port", stack.port, timeout=240)
+    assert (stopped.returncode, "no such GPU" in stopped.stderr) == (1, True)
 
 
 def test_the_demo_prints_results_a_curl_line_and_passwords_that_work(tmp_path, program):

@@ -115,7 +115,8 @@ def test_redis_stopped_and_restarted_empty(stack, broker, clinic, tmp_path):
 def test_redis_flushed(stack, broker, clinic, tmp_path):
     job = Job(clinic, tmp_path).running()
     waiting = [post_scan(clinic, scan_file()).json()["id"] for _ in range(3)]
-    assert broker.client.llen("facescreen") >= 3
+    # Just after an outage the API rests from publishing, so these may have sent no message.
+    eventually(lambda: stack.backend.queue.wake(1) and broker.client.llen("facescreen"))
     broker.client.flushall()
     job.finish()
     assert [ended(clinic, each)["status"] for each in waiting] == ["scored"] * 3
@@ -136,7 +137,7 @@ def test_postgres_restarted_while_a_result_is_ready_to_store(stack, database, cl
 def test_a_message_delivered_twice(stack, broker, clinic, tmp_path):
     first = Job(clinic, tmp_path / "first").running()
     second = Job(clinic, tmp_path / "second")
-    message = broker.client.lindex("facescreen", 0)
+    message = eventually(lambda: stack.backend.queue.wake(1) and broker.client.lindex("facescreen", 0))
     broker.client.lpush("facescreen", message, message)
     first.finish()
     document = second.finish()

@@ -58,6 +58,15 @@ def test_stopping_a_worker_costs_its_job_no_attempt(backend, clinic):
         assert clinic.get(address).json()["status"] == status
 
 
+@pytest.mark.parametrize(("fault", "next_up"), [("crashed", 0), ("timed_out", 1)])
+def test_only_a_scan_that_ran_out_of_time_loses_its_place(backend, clinic, fault, next_up):
+    ids = [post_scan(clinic, b"scan").json()["id"] for _ in range(2)]
+    claim = claim_next(backend)
+    with backend.transaction() as db:
+        outcomes.fail(db, claim, fault)
+    assert claim_next(backend).screening_id == ids[next_up]
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_any_order_of_claims_faults_and_late_writes_ends_each_screening_once(backend, clinic, seed):
     random, claims, accepted = Random(seed), [], {}

@@ -77,16 +77,19 @@ def test_one_backup_restores_everything(settings, backend, shared_app, clinician
             db.execute(text("DELETE FROM audit_events"))
 
 
-def test_readiness_needs_a_worker_and_a_model(backend, client_for):
+def test_readiness_needs_a_worker_and_a_model_that_it_can_load(backend, client_for):
     def missing():
         reply = client_for().get("/readyz")
         return reply.status_code, [name for name, there in reply.json().items() if not there]
 
     assert missing() == (503, ["ready", "worker", "model"])
-    activate_model(backend)
+    active_id = activate_model(backend)
     assert missing() == (503, ["ready", "worker"])
     with backend.transaction() as db:
-        health.report_alive(db, "test", 1, None)
+        health.report_alive(db, "test", 1, active_id)
+    assert missing() == (503, ["ready", "model"])
+    with backend.transaction() as db:
+        health.report_alive(db, "test", 2, None)
     assert missing() == (200, [])
     assert all(backend.queue.reachable() for _ in range(40))
 

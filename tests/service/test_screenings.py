@@ -150,6 +150,7 @@ def test_rescoring_makes_a_linked_screening_and_leaves_the_old_one(backend, clin
 def test_erasure_removes_all_that_came_from_the_scan_and_leaves_the_trail(backend, clinician, admin, add):
     kept, erased = add(scored()), add(scored(99), patient_ref="P-1")
     address = f"/v1/screenings/{erased}"
+    listed(clinician)
     clinician.get(address)
     clinician.get(f"{address}/heatmap.ply")
     clinician.post(f"{address}/review", json={"decision": "refer", "note": "A private note"})
@@ -167,6 +168,7 @@ def test_erasure_removes_all_that_came_from_the_scan_and_leaves_the_trail(backen
 
     assert [event["action"] for event in trail(erased)] == [
         "submitted",
+        "listed",
         "read",
         "exported",
         "reviewed",

@@ -42,6 +42,8 @@ def load_bundle(data, device="cpu"):
         described = json.loads(data)
     except ValueError:
         raise InvalidBundle("This file is not a bundle.") from None
+    if model_id(data) == os.environ.get("STANDIN_UNREADABLE_MODEL"):
+        raise InvalidBundle("This version cannot read the bundle.")
     _misbehave(described.pop("do", None))
     shift = described.pop("shift")
     card = ModelCard(name="Stand-in", population="None", ancestry="none", people=0, tuned_on="", limits=[])
