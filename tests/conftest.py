@@ -1,15 +1,13 @@
-from pathlib import Path
-
 import pytest
-
-SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
 @pytest.fixture(scope="session")
 def shared_data():
-    if not SHARED_DATA.is_dir():
+    from benchmarks.real import DATA
+
+    if not DATA.is_dir():
         pytest.skip("needs the public face data in ../shared/data, which is not part of the repository")
-    return SHARED_DATA
+    return DATA
 
 
 @pytest.fixture(scope="session")

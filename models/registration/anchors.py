@@ -13,7 +13,6 @@ from models.registration.surface import Surface, dot
 from models.result import Refused
 from models.template import LANDMARKS, Template
 
-MIN_LANDMARKS = 3
 OFF_SURFACE_MM = 5.0  # Allows a point in the middle of a small hole, such as an open eye.
 MISMATCH_MM = 10.0  # Several times what raters differ by.
 # These lie on broad curves, where protocols disagree by a centimetre.
@@ -33,13 +32,8 @@ def blend_of(names: Sequence[str], template: Template, prior: Prior) -> Tensor:
 
 
 def anchors_from(landmarks: dict[str, Floats], surface: Surface, template: Template, prior: Prior) -> Anchors:
+    """Return anchors for three or more of LANDMARKS, as `read_landmarks` gives them."""
     names = [name for name in LANDMARKS if name in landmarks]
-    if len(names) < MIN_LANDMARKS:
-        raise Refused(
-            "too_few_landmarks",
-            f"At least {MIN_LANDMARKS} of these landmarks are needed, and {len(names)} were sent: "
-            f"{', '.join(LANDMARKS)}.",
-        )
     blend = blend_of(names, template, prior)
     anchors = Anchors(
         tuple(names), blend, surface.from_scan(np.array([landmarks[name] for name in names])), TOLERANCE_MM

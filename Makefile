@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PINS := pyproject.toml constraints.txt $(wildcard requirements/*.txt)
+
+.PHONY: demo test lint benchmark
+
+demo: .venv/product
+	$(BIN)/facescreen demo
+
+# One thread for each process: the tests run side by side.
+test: .venv/tools .cache/fhir/ready
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadscope $(ARGS)
+
+lint: .venv/tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/tools
+	$(INSTALL) meshmonk==0.3.0
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks
+
+.venv/product: $(PINS)
+	@echo "Installing FaceScreen in .venv. The first time takes a few minutes."
+	$(PYTHON) -m venv .venv
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/tools: .venv/product
+	$(INSTALL) --editable '.[dev]'
+	touch $@
+
+# Google's FHIR validator needs an older protobuf than the Phenopacket library does.
+.cache/fhir/ready:
+	$(PYTHON) -m venv .cache/fhir
+	.cache/fhir/bin/pip install --quiet --disable-pip-version-check google-fhir-r4==0.11.0
+	touch $@
