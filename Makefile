@@ -32,8 +32,11 @@ benchmark: .venv/tools
 	$(INSTALL) --editable '.[dev]'
 	touch $@
 
-# Google's FHIR validator needs an older protobuf than the Phenopacket library does.
+# Google's FHIR validator needs an older protobuf than the Phenopacket library does, and Python 3.11.
 .cache/fhir/ready:
+	mkdir -p .cache/fhir
+ifeq ($(shell $(PYTHON) -c 'import sys; print(sys.version_info[:2] == (3, 11))'),True)
 	$(PYTHON) -m venv .cache/fhir
 	.cache/fhir/bin/pip install --quiet --disable-pip-version-check google-fhir-r4==0.11.0
+endif
 	touch $@

@@ -55,7 +55,6 @@ def peer_register(mask: Scan, on_mask: np.ndarray, scan: Scan, on_scan: np.ndarr
     return PeerFit(fitted.aligned_features[:, :3].astype(float), time.process_time() - began)
 
 
-@cache
 def peer_on_real(name: str) -> tuple[dict[str, np.ndarray], float]:
     """Return MeshMonk's landmarks on a public scan, started from the published ones, and its seconds."""
     (mask, on_mask), on_scan = peer_mask(), published_landmarks(path_of(name))

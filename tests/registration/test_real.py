@@ -1,0 +1,53 @@
+"""Registration of the public scans. The benchmarks do the same at full size."""
+
+import numpy as np
+import pytest
+
+from benchmarks.accuracy import landmark_error_mm, placed_landmarks
+from benchmarks.real import ADULTS, LANDMARKED, SUBJECTS, SYNDROMIC, path_of, published_landmarks, real_scan
+from benchmarks.robustness import INFANT, PLANTED, drift, recovered, verdict
+from models.scan import read_landmarks
+
+pytestmark = pytest.mark.usefixtures("shared_data")
+MESHMONK_ERROR_MM = 1.93
+
+
+def test_landmarks_are_nearer_the_published_ones_than_meshmonks(starter, register):
+    placed = {name: placed_landmarks(starter, register(real_scan(name))) for name in LANDMARKED}
+    assert np.mean([landmark_error_mm(name, points) for name, points in placed.items()]) < MESHMONK_ERROR_MM
+
+
+@pytest.mark.parametrize("name", SUBJECTS)
+def test_every_scan_is_registered_alike_in_any_pose_and_export(starter, name):
+    moves = drift(starter, real_scan(name), SUBJECTS[name], 3)
+    assert len(moves) == 3 and np.mean(moves, 0)[0] <= 0.2
+
+
+@pytest.mark.parametrize("name", SYNDROMIC)
+def test_a_syndromic_face_is_registered_with_its_forehead(starter, register, name):
+    assert len(drift(starter, real_scan(name), INFANT, 2)) == 2
+    scan, found = real_scan(name), register(real_scan(name))
+    assert found.assessed[starter.template.region("forehead")].float().mean() > 0.9
+    # The nose is on the nose: in front of the middle of the face, no part of the scan stands further out.
+    upright = found.from_scan(scan.vertices)
+    middle = upright[upright[:, :2].norm(dim=1) < 25]
+    tip = found.from_scan(placed_landmarks(starter, found)["prn"])
+    assert (middle[middle[:, 2].argmax()] - tip).norm() < 6
+
+
+@pytest.mark.parametrize("change", PLANTED)
+def test_a_change_planted_in_real_faces_comes_back(starter, change):
+    assert np.median([recovered(starter, real_scan(name), change) for name in ADULTS[:3]]) >= 0.8
+
+
+def test_the_bust_of_no_true_scale_is_refused(starter):
+    assert verdict(starter, real_scan("unscaled-bust")) == "implausible_size"
+
+
+@pytest.mark.parametrize("name", [*LANDMARKED, "dummy"])
+def test_the_published_landmark_files_are_accepted(starter, register, name):
+    mesh = path_of(name)
+    found = register(
+        real_scan(name), landmarks=read_landmarks(mesh.with_suffix(".landmarks.csv").read_bytes())
+    )
+    assert np.linalg.norm(placed_landmarks(starter, found)["prn"] - published_landmarks(mesh)["prn"]) < 4
