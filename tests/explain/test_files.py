@@ -90,12 +90,8 @@ def test_the_morphs_lower_and_raise_the_score(outcome, starter):
     scene = opened(outcome, "explanation.glb")
     assert set(scene.geometry) == set(PARTS)
     assessed = torch.from_numpy(viewed(outcome.files)[1]["assessed"]).bool()
-    score = {
-        name: starter.scorer.assess(
-            torch.tensor(scene.geometry[name].vertices).float(), assessed, SUBJECT
-        ).headline
-        for name in PARTS
-    }
+    faces_mm = {name: 1000 * torch.tensor(scene.geometry[name].vertices) for name in PARTS}
+    score = {name: starter.scorer.assess(face, assessed, SUBJECT).headline for name, face in faces_mm.items()}
     assert score["heatmap"].score == pytest.approx(outcome.result.outlier.score, abs=0.05)
     assert score["expected"].score < 0
     assert score["normalised"].score < score["heatmap"].score - 1
@@ -132,7 +128,10 @@ def test_the_viewers_scan_maps_back_onto_the_file(outcome, scan):
 
 def test_a_typical_face_looks_quiet_and_gets_no_terms_or_advice(starter, template, typical):
     outcome = screen(make_scan(template, typical, np.random.default_rng(1)).ply(), SUBJECT, starter)
-    assert opened(outcome, "heatmap.ply").visual.vertex_colors.min() > 200
+    mesh = opened(outcome, "heatmap.ply")
+    seen = mesh.metadata["_ply_raw"]["vertex"]["data"]["assessed"] == 1
+    assert seen.mean() > 0.98
+    assert mesh.visual.vertex_colors[seen].min() > 200
     assert (outcome.result.findings, outcome.result.quality.advice) == ([], [])
     assert len(outcome.result.measurements) >= 20
 
@@ -158,7 +157,7 @@ def test_size_advice_begins_at_four_sd(norms, typical, z, advised):
 
 
 def test_a_smile_is_not_suggested_as_a_wide_mouth(starter, population, typical):
-    smiling = typical + population.expressions_mm["smile"]
+    smiling = typical + 1.3 * population.expressions_mm["smile"]
     result = screen(
         make_scan(population.template, smiling, np.random.default_rng(3)).ply(), SUBJECT, starter
     ).result
