@@ -61,7 +61,9 @@ def next_turn(db: Session, lane: str) -> int:
     A job's turn follows its own lane's last, but is never before the turn now being served. So
     lanes alternate, however long one of them is.
     """
-    serving = db.scalar(select(func.min(JobRow.turn)).filter_by(token=None)) or 0
+    first_waiting = select(func.min(JobRow.turn)).filter_by(token=None).scalar_subquery()
+    last_running = select(func.max(JobRow.turn)).scalar_subquery()
+    serving = db.execute(select(func.coalesce(first_waiting, last_running, 0))).scalar_one()
     last = db.scalar(select(func.max(JobRow.turn)).filter_by(lane=lane))
     return serving if last is None else max(serving, last + 1)
 

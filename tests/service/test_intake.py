@@ -156,6 +156,18 @@ def test_one_clinics_backlog_does_not_starve_another(backend, client_for, model)
     assert served == [backlog[3], late[0], backlog[4], late[1], *backlog[5:]]
 
 
+def test_a_backlog_that_arrives_as_another_ends_does_not_starve_that_clinic(backend, client_for, model):
+    first, second = client_for("clinic", "first"), client_for("clinic", "second")
+    for _ in range(6):
+        post_scan(first, b"scan")
+    for _ in range(5):
+        finish_next(backend, scored())
+    claim_next(backend)
+    backlog = [post_scan(second, b"scan").json()["id"] for _ in range(6)]
+    late = post_scan(first, b"scan").json()["id"]
+    assert [finish_next(backend, scored()) for _ in range(3)] == [*backlog[:2], late]
+
+
 @pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
 def test_a_wait_that_runs_out_leaves_the_screening_queued(clinic):
     reply = post_scan(clinic, scan_file(), {"Prefer": "respond-async, wait=1"})
