@@ -16,6 +16,7 @@ from benchmarks import deployed
 from benchmarks.deployed import Production
 from facescreen.client import Client, Screening
 from tests.service.faults import ended_count
+from tests.service.servers import eventually
 from tests.service.stack import Stack, family
 
 CLINICS = 4
@@ -23,6 +24,7 @@ OUTAGE_S = 2
 # A client's waits double from half a second, so it outlasts any restart.
 RETRIES = 10
 SCANS = 25
+HELD_WHEN_KILLED = 5
 
 Visit = tuple[bytes, float, str]
 
@@ -136,6 +138,19 @@ def _report(
     )
 
 
+def embedded_recovery_s(visits: Sequence[Visit]) -> float:
+    """Return the seconds from kill -9 of the embedded service, in mid-job, until all it held is scored."""
+    with deployed.embedded() as stack, Client(stack.url, stack.key()) as client:
+        ids = [client.submit(scan, age=age, sex=sex).id for scan, age, sex in visits]
+        eventually(lambda: list(client.screenings(status="running")))
+        stack.kill(stack.api)
+        start = time.monotonic()
+        stack.start_api()
+        if (statuses := {client.wait(id).status for id in ids}) != {"scored"}:
+            raise RuntimeError(f"Not every scan was scored: {statuses}")
+        return time.monotonic() - start
+
+
 def main() -> None:
     from models.starter.scans import simulate_cohort
 
@@ -148,7 +163,8 @@ def main() -> None:
     with deployed.production() as service:
         report = run(service, visits, options.count, options.clients, options.rounds)
     for name, value in vars(report).items():
-        print(f"{name}: {value}")
+        print(f"{name}: {value}", flush=True)
+    print(f"embedded_recovery_s: {embedded_recovery_s(visits[:HELD_WHEN_KILLED]):.0f}")
 
 
 if __name__ == "__main__":
