@@ -1,12 +1,13 @@
 """Prints the tables of docs/performance.md. Run it on a quiet machine, with OMP_NUM_THREADS=1."""
 
 import argparse
+from pathlib import Path
 from statistics import median
 
 import torch
 
 from benchmarks import overhead, workers
-from benchmarks.peer import peer_on_real
+from benchmarks.peer import autofacemonker_seconds, peer_on_real
 from benchmarks.real import LANDMARKED, path_of, real_scan
 from benchmarks.speed import registration_seconds, screening_seconds
 from benchmarks.tables import print_table
@@ -30,17 +31,15 @@ def print_registration(bundle: Bundle) -> float:
     return theirs["3dmd"]
 
 
-def print_screening(bundle: Bundle, peer_seconds: float) -> None:
+def print_screening(bundle: Bundle, peers_seconds: dict[str, float]) -> None:
     files = {"3dmd.obj": path_of("3dmd").read_bytes(), "With ten times the triangles": workers.tenfold_obj()}
     timed = {label: screening_seconds(bundle, data) for label, data in files.items()}
     rows = [(label, *stages.values(), whole) for label, (whole, stages) in timed.items()]
     print_table(["Seconds", "Read", "Register", "Score", "Explain", "Whole"], rows, digits=3)
     (plain, _), (tenfold, _) = timed.values()
-    rows = [
-        ("MeshMonk's registration of 3dmd.obj over our whole screening", peer_seconds / plain),
-        ("Ten times the triangles over the plain scan", tenfold / plain),
-    ]
-    print_table(["Ratio of times", ""], rows)
+    rows = [(f"{peer}, registration alone", each, each / plain) for peer, each in peers_seconds.items()]
+    rows.append(("FaceScreen, with ten times the triangles", tenfold, tenfold / plain))
+    print_table(["3dmd.obj", "Seconds", "Times our whole screening"], rows)
 
 
 def print_service(peer_seconds: float) -> None:
@@ -72,13 +71,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu", help="For the tables that need no service.")
     parser.add_argument("--no-service", action="store_true", help="Leave out what needs Postgres and Redis.")
+    parser.add_argument(
+        "--autofacemonker",
+        nargs=2,
+        type=Path,
+        metavar=("PYTHON", "SCAN"),
+        help="A Python that has AutoFaceMonker, and a copy of 3dmd.obj with its texture.",
+    )
     options = parser.parse_args()
     torch.set_num_threads(1)
     bundle = load_starter(choose(options.device))
-    peer_seconds = print_registration(bundle)
-    print_screening(bundle, peer_seconds)
+    peers_seconds = {"MeshMonk": print_registration(bundle)}
+    if options.autofacemonker:
+        peers_seconds["AutoFaceMonker"] = autofacemonker_seconds(*options.autofacemonker)
+    print_screening(bundle, peers_seconds)
     if not options.no_service:
-        print_service(peer_seconds)
+        print_service(peers_seconds["MeshMonk"])
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
-"""MeshMonk's registration (White et al. 2019), at its defaults, started from known landmarks."""
+"""The peers at their defaults: MeshMonk (White et al. 2019), from known landmarks, and AutoFaceMonker."""
 
+import subprocess
 import time
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import meshmonk
 import numpy as np
@@ -12,6 +14,16 @@ from benchmarks.real import DATA, path_of, published_landmarks, real_scan
 from models.scan import Scan, read_scan
 
 TEMPLATE = DATA / "meshmonk" / "template.obj"
+TIME_AUTOFACEMONKER = """
+import statistics, sys, time
+from autofacemonker import AutoFaceMonker
+monker, seconds = AutoFaceMonker(), []
+for _ in range(4):
+    start = time.process_time()
+    monker.register(sys.argv[1])
+    seconds.append(time.process_time() - start)
+print(statistics.median(seconds[1:]))
+"""
 
 
 @dataclass(frozen=True)
@@ -63,6 +75,12 @@ def peer_on_real(name: str) -> tuple[dict[str, np.ndarray], float]:
     fit = peer_register(mask, here, real_scan(name), there)
     placed = carried(mask, np.array(list(on_mask.values())), fit.vertices)
     return dict(zip(on_mask, placed, strict=True)), fit.seconds
+
+
+def autofacemonker_seconds(python: Path, textured_scan: Path) -> float:
+    """It brings MediaPipe and OpenGL, so it runs in an environment of its own."""
+    command = [python, "-c", TIME_AUTOFACEMONKER, textured_scan]
+    return float(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()[-1])
 
 
 def _features(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
