@@ -30,7 +30,8 @@ class Shelf:
         self._failed_at: dict[str, float] = {}
 
     def bundle(self, release_id: str) -> Bundle:
-        self._warm[release_id] = self._warm.pop(release_id, None) or self._load(release_id)
+        is_warm = release_id in self._warm
+        self._warm[release_id] = self._warm.pop(release_id) if is_warm else self._load(release_id)
         self._warm = dict(list(self._warm.items())[-BUNDLES_KEPT:])
         return self._warm[release_id]
 

@@ -48,34 +48,18 @@ class Postgres:
         self.user = {"user": "nobody", "cwd": self.folder} if os.geteuid() == 0 else {}
         if self.user:
             shutil.chown(self.folder, "nobody")
-        initdb = [
-            find_program("initdb"),
-            "-D",
-            self.folder / "data",
-            "-U",
-            "test",
-            "-A",
-            "trust",
-            "-E",
-            "UTF8",
-        ]
-        subprocess.run([*initdb, "--no-locale", "--no-sync"], check=True, capture_output=True, **self.user)
+        initdb = [find_program("initdb"), "-D", self.folder / "data", "--no-locale", "--no-sync"]
+        options = ["--username=test", "--auth=trust", "--encoding=UTF8"]
+        subprocess.run([*initdb, *options], check=True, capture_output=True, **self.user)
         self.start()
 
     def url(self, database):
         return f"postgresql://test@127.0.0.1:{self.port}/{database}"
 
     def start(self):
-        command = [
-            find_program("postgres"),
-            "-D",
-            self.folder / "data",
-            "-h",
-            "127.0.0.1",
-            "-p",
-            str(self.port),
-        ]
-        self.process = subprocess.Popen([*command, *self.options], stderr=subprocess.DEVNULL, **self.user)
+        address = ["-h", "127.0.0.1", "-p", str(self.port)]
+        command = [find_program("postgres"), "-D", self.folder / "data", *address, *self.options]
+        self.process = subprocess.Popen(command, stderr=subprocess.DEVNULL, **self.user)
         eventually(self._answers)
 
     def _answers(self):
@@ -112,17 +96,8 @@ class Redis:
         self.start()
 
     def start(self):
-        command = [
-            find_program("redis-server"),
-            "--bind",
-            "127.0.0.1",
-            "--port",
-            str(self.port),
-            "--save",
-            "",
-            "--databases",
-            "2000",
-        ]
+        address = ["--bind", "127.0.0.1", "--port", str(self.port)]
+        command = [find_program("redis-server"), *address, "--save", "", "--databases", "2000"]
         self.process = subprocess.Popen([*command, *self.options], stdout=subprocess.DEVNULL)
         eventually(self._answers)
 

@@ -39,5 +39,10 @@ def test_each_view_of_the_worklist_is_read_in_order_from_an_index(backend, view)
         lists.outline(db, archive.CLINICIAN, lists.Query(order="worklist", **VIEWS[view][1]))
         statement, values = sent[0]
         [step] = db.connection().exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", values)
-    narrowed_by = {"unreviewed": "unreviewed", "flagged": "flagged=", "refused": "status=", "reviewed": "urgency="}
+    narrowed_by = {
+        "unreviewed": "unreviewed",
+        "flagged": "flagged=",
+        "refused": "status=",
+        "reviewed": "urgency=",
+    }
     assert narrowed_by.get(view, "clinic=") in step.detail

@@ -21,16 +21,8 @@ SECRETS = {"POSTGRES_PASSWORD": "for-postgres", "REDIS_PASSWORD": "for-redis"}
 @pytest.fixture(scope="module")
 def resolve(program):
     def run(secrets):
-        command = [
-            program("docker-compose"),
-            "--env-file",
-            os.devnull,
-            "--profile",
-            "gpu",
-            "config",
-            "--format",
-            "json",
-        ]
+        options = [f"--env-file={os.devnull}", "--profile=gpu"]
+        command = [program("docker-compose"), *options, "config", "--format=json"]
         environment = {"PATH": os.environ["PATH"], "HOME": str(Path.home()), **secrets}
         return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
 

@@ -71,12 +71,13 @@ def test_kill_9_of_the_whole_service_loses_nothing(stack, tmp_path):
 
 def test_an_upgrade_offers_its_starter_and_leaves_the_active_model(stack):
     admin = stack.client("admin")
-    [active] = admin.get("/v1/models").json()["items"]
+    before = admin.get("/v1/models").json()["items"]
+    [active] = [each for each in before if each["status"] == "active"]
     stack.kill(stack.api)
     stack.environment["STANDIN_STARTER_SHIFT"] = "1"
     stack.start_api()
-    offered, kept = admin.get("/v1/models").json()["items"]
-    assert (offered["status"], kept) == ("ready", active)
+    offered, *kept = admin.get("/v1/models").json()["items"]
+    assert (offered["status"], kept) == ("ready", before)
     assert screened(stack.client(), scan_file())["result"]["model"]["id"] == active["id"]
 
 

@@ -194,9 +194,16 @@ def test_a_webhook_is_retried_after_kill_9_of_the_worker(stack, clinic):
     assert verified == [{"id": screening_id, "status": "scored"}] * 2
 
 
-def test_a_scan_that_hangs_fails_and_the_queue_moves_on(stack, clinic, tmp_path):
+@pytest.fixture
+def short_time_limit(stack):
     stack.kill(stack.workers[-1])
     stack.start_worker(FACESCREEN_TIME_LIMIT_S="2")
+    yield
+    stack.kill(stack.workers[-1])
+    stack.start_worker()
+
+
+def test_a_scan_that_hangs_fails_and_the_queue_moves_on(stack, clinic, short_time_limit, tmp_path):
     job = Job(clinic, tmp_path, do="hang")
     behind = post_scan(clinic, scan_file()).json()["id"]
     assert (job.finish()["failure"]["code"], len(job.runs())) == ("timed_out", 3)

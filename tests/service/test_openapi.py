@@ -10,57 +10,34 @@ from tests.service.standin.science import scan_file
 
 ROOT = Path(__file__).parents[2]
 
+# With no worker, readiness is rightly a 503; and a run must not revoke its own key.
+SELECTIONS = {
+    "clinician": "--include-path-regex screenings",
+    "admin": "--exclude-path-regex screenings --exclude-operation-id-regex check_ready|revoke_key",
+}
+OPTIONS = "--checks all --max-examples 8 --seed 1 --phases examples,coverage,fuzzing"
 
-@pytest.fixture(scope="module")
-def stack(production, tmp_path_factory):
-    with Stack(tmp_path_factory.mktemp("openapi"), **production()) as stack:
+
+@pytest.fixture
+def stack(production, tmp_path):
+    with Stack(tmp_path, **production()) as stack:
         yield stack.start()
 
 
-@pytest.mark.parametrize(
-    ("role", "selection"),
-    [
-        ("clinician", ["--include-path-regex", "screenings"]),
-        ("admin", ["--exclude-path-regex", "screenings"]),
-    ],
-)
-def test_schemathesis_finds_nothing(stack, tmp_path, role, selection):
-    """The admin has a run of its own, last, and no screening ends in it: no made-up address is called."""
+@pytest.mark.parametrize("role", SELECTIONS)
+def test_schemathesis_finds_nothing(stack, tmp_path, role):
     if role == "clinician":
         for _ in range(3):
             screened(stack.client(), scan_file(99))
     else:
+        # Only a worker sends webhooks, so none of the made-up addresses can be called.
         stack.kill(stack.workers[-1])
-        selection = [
-            *selection,
-            "--exclude-operation-id",
-            "check_ready",
-            "--exclude-operation-id",
-            "revoke_key",
-        ]
     command = [
-        Path(sys.executable).with_name("schemathesis"),
-        "--config-file",
-        ROOT / "schemathesis.toml",
-        "run",
-    ]
-    options = [
-        "--checks",
-        "all",
-        "--max-examples",
-        "8",
-        "--seed",
-        "1",
-        "--phases",
-        "examples,coverage,fuzzing",
-    ]
-    key = ["--header", f"Authorization: Bearer {stack.key(role)}"]
-    run = subprocess.run(
-        [*command, f"{stack.url}/openapi.json", *options, *key, *selection],
-        cwd=tmp_path,
-        capture_output=True,
-        text=True,
-    )
+        Path(sys.executable).with_name("schemathesis"), "--config-file", ROOT / "schemathesis.toml",
+        "run", f"{stack.url}/openapi.json", "--header", f"Authorization: Bearer {stack.key(role)}",
+        *OPTIONS.split(), *SELECTIONS[role].split(),
+    ]  # fmt: skip
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout
     assert stack.events("request_failed") == []
 
