@@ -1,17 +1,21 @@
 """Simulated people as registration returns them, cached so that the scoring benchmarks can resume."""
 
 import hashlib
+import json
 import shutil
 import zlib
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from models.bundle import load_starter
+import models
+from models.bundle import load_starter, starter_bytes
 from models.registration.registrar import Registrar
 from models.result import DEFAULT_THRESHOLD, Refused
 from models.scan import Scan
@@ -25,43 +29,48 @@ CHUNK = 50
 CACHE = Path(".cache/simulated")
 MILD_EXPRESSIONS = {"smile": 0.3, "jaw_open": 0.1, "eyes_shut": 1.0}
 SAME_FIT_MM = 0.1
+# A kept figure is measured again when any of these changes.
+SOURCES = ("flows/*.py", "registration/*.py", "scoring/*.py", "training/fit*.py")
 
 
-def changed(faces_mm: Tensor, change: str, severity: float = 1.0) -> Tensor:
+def changed(faces_mm: Tensor, change: str) -> Tensor:
     """Return the faces with one of CONDITIONS or MILD_EXPRESSIONS, or as they are for "none"."""
     population = load_population()
     if change in MILD_EXPRESSIONS:
         return faces_mm + MILD_EXPRESSIONS[change] * population.expressions_mm[change]
-    return faces_mm if change == "none" else plant_condition(population.template, faces_mm, change, severity)
+    return faces_mm if change == "none" else plant_condition(population.template, faces_mm, change)
 
 
-def registered(people: str, count: int, change: str = "none", severity: float = 1.0) -> Controls:
-    """Return the first `count` of the `people` of that name, less any whose scan was refused."""
-    chunks = [_chunk(people, start, change, severity) for start in range(0, count, CHUNK)]
+def registered(people: str, count: int, change: str = "none", skip: int = 0) -> Controls:
+    """Return `count` of the `people` of that name, past the first `skip`, less any whose scan was refused."""
+    chunks = [_chunk(people, start, change) for start in range(skip - skip % CHUNK, skip + count, CHUNK)]
     joined = {name: torch.cat([chunk[name] for chunk in chunks]) for name in chunks[0]}
-    kept = {name: values[joined["numbers"] < count] for name, values in joined.items()}
+    wanted = (joined["numbers"] >= skip) & (joined["numbers"] < skip + count)
+    found = {name: values[wanted] for name, values in joined.items()}
     return Controls(
-        faces_mm=load_population().template.vertices_mm + kept["offsets_mm"],
-        assessed=kept["assessed"],
-        ages=kept["ages"].tolist(),
-        sexes=[SEXES[index] for index in kept["sexes"].tolist()],
-        people=[f"{people}-{number}" for number in kept["numbers"].tolist()],
-        groups=[""] * len(kept["ages"]),
+        faces_mm=load_population().template.vertices_mm + found["offsets_mm"],
+        assessed=found["assessed"],
+        ages=found["ages"].tolist(),
+        sexes=[SEXES[index] for index in found["sexes"].tolist()],
+        people=[f"{people}-{number}" for number in found["numbers"].tolist()],
+        groups=[""] * len(found["ages"]),
     )
 
 
-def _chunk(people: str, start: int, change: str, severity: float) -> dict[str, Tensor]:
-    recipe = repr((people, start, change, severity, CONDITIONS.get(change)))
+def _chunk(people: str, start: int, change: str) -> dict[str, Tensor]:
+    recipe = repr((people, start, change, CONDITIONS.get(change)))
     path = _folder() / f"{people}-{change}-{start}-{zlib.crc32(recipe.encode()):08x}.safetensors"
     if not path.exists():
-        save_file(_register(zlib.crc32(f"{people} {start}".encode()), start, change, severity), path)
+        unfinished = path.with_suffix(".part")
+        save_file(_register(zlib.crc32(f"{people} {start}".encode()), start, change), unfinished)
+        unfinished.replace(path)
     return load_file(path)
 
 
-def _register(seed: int, start: int, change: str, severity: float) -> dict[str, Tensor]:
+def _register(seed: int, start: int, change: str) -> dict[str, Tensor]:
     template, rng = load_population().template, np.random.default_rng(seed)
     people, found = load_population().sample(CHUNK, torch.Generator().manual_seed(seed)), {}
-    for row, face in enumerate(changed(people.faces_mm, change, severity)):
+    for row, face in enumerate(changed(people.faces_mm, change)):
         scan = make_scan(template, face, rng)
         try:
             found[row] = registrar().register(Scan(scan.vertices, scan.triangles))
@@ -95,6 +104,20 @@ def _folder() -> Path:
         folder.mkdir(parents=True)
         np.save(probe, found.numpy())
     return folder
+
+
+def kept(name: str, measure: Callable[[], Any]) -> Any:
+    """Return what `measure` does, as JSON gives it back, and keep it until the method or the starter changes."""
+    path = _folder() / f"{zlib.crc32(name.encode()):08x}-{_method()}.json"
+    if not path.exists():
+        path.write_text(json.dumps(measure()))
+    return json.loads(path.read_text())
+
+
+@cache
+def _method() -> str:
+    files = sorted(path for pattern in SOURCES for path in Path(models.__path__[0]).glob(pattern))
+    return hashlib.sha256(starter_bytes() + b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
 
 
 def scored(scorer: Scorer, faces: Controls) -> dict[str, Scores]:

@@ -88,13 +88,15 @@ def save_bundle(bundle: Bundle) -> bytes:
     return safetensors.torch.save(tensors, {METADATA_KEY: header.model_dump_json()})
 
 
+# The caller may be in inference mode, and scoring needs gradients through these tensors all the same.
+@torch.inference_mode(False)
 def load_bundle(data: bytes, device: str | torch.device = "cpu") -> Bundle:
     """Raises InvalidBundle unless the file is whole and unaltered, and its scorer passes its self-test."""
     manifest, stored = _open(data)
     try:
         # On the CPU first: an index out of range would leave a GPU unusable.
         bundle = _build(manifest, stored)
-        check_parts(bundle.template, bundle.scorer, bundle.norms, manifest)
+        check_parts(bundle.template, bundle.prior, bundle.scorer, bundle.norms, manifest)
         error = (self_test(bundle.scorer, manifest) - bundle.self_test).abs().max()
     except KeyError as missing:
         raise InvalidBundle(f"The bundle lacks the tensor {missing}.") from missing
@@ -147,8 +149,7 @@ def _checksum(manifest: object, tensors: dict[str, Tensor]) -> str:
 
 def _open(data: bytes) -> tuple[ModelManifest, dict[str, Tensor]]:
     try:
-        with torch.inference_mode(False):  # Scoring needs gradients through these tensors.
-            tensors = safetensors.torch.load(data)
+        tensors = safetensors.torch.load(data)
     except (SafetensorError, KeyError) as cause:
         raise InvalidBundle(
             "This is not a whole safetensors file: it is truncated, or of another format. Pickles are never "
