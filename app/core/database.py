@@ -1,16 +1,21 @@
 """Connections, and the few places where SQLite and Postgres differ."""
 
+import math
 import sqlite3
 import zlib
 from contextlib import suppress
 
 import zstandard
 from sqlalchemy import URL, Connection, Engine, create_engine, event, func, select
+from sqlalchemy.engine.interfaces import DBAPIConnection
 from sqlalchemy.orm import Session
 
 # Long enough for another process to store the largest scan.
 SQLITE_BUSY_S = 60
 CONNECT_TIMEOUT_S = 5
+# A machine that freezes or loses power closes no connection. Left to TCP's defaults, its locks would hold,
+# and its peers would wait, for two hours. No transaction of ours is silent for this long.
+SILENCE_LIMIT_S = 60
 # The fastest level packs a text mesh about as well as the default.
 ZSTD_LEVEL = 1
 
@@ -22,13 +27,26 @@ def connect(url: URL) -> Engine:
         event.listen(engine, "connect", _prepare_sqlite)
         event.listen(engine, "begin", _begin_sqlite)
         return engine
-    defaults = {"connect_timeout": CONNECT_TIMEOUT_S, "client_encoding": "utf8"}
-    return create_engine(
+    defaults = {
+        "connect_timeout": CONNECT_TIMEOUT_S,
+        "client_encoding": "utf8",
+        "keepalives_idle": math.ceil(SILENCE_LIMIT_S / 4),
+        "keepalives_interval": math.ceil(SILENCE_LIMIT_S / 4),
+        "tcp_user_timeout": 1000 * SILENCE_LIMIT_S,
+    }
+    engine = create_engine(
         url,
         hide_parameters=True,
         pool_pre_ping=True,
         connect_args={name: value for name, value in defaults.items() if name not in url.query},
     )
+    event.listen(engine, "connect", _prepare_postgres)
+    return engine
+
+
+def _prepare_postgres(connection: DBAPIConnection, _: object) -> None:
+    connection.cursor().execute(f"SET idle_in_transaction_session_timeout = '{SILENCE_LIMIT_S}s'")
+    connection.commit()
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:

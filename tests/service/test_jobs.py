@@ -1,13 +1,17 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import timedelta
 from random import Random
 
 import pytest
 from sqlalchemy import update
+from sqlalchemy.exc import DBAPIError
 
-from app.core import jobs, outcomes, tallies
+from app.core import database, jobs, outcomes, tallies
+from app.core.backend import Backend
 from app.core.tables import JobRow, now
 from tests.service.inprocess import claim_next
+from tests.service.servers import eventually
 from tests.service.stack import post_scan
 from tests.service.standin.science import scored
 from worker import sweeper
@@ -43,6 +47,16 @@ def test_a_worker_that_lost_its_claim_cannot_write(backend, clinic):
         with backend.transaction() as db:
             assert outcomes.finish(db, claim, scored(percentile)) == holds
     assert clinic.get(address).json()["result"]["outlier"]["percentile"] == 2
+
+
+@pytest.mark.parametrize("settings", ["postgres"], indirect=True)
+def test_a_machine_that_freezes_in_mid_transaction_loses_its_locks(settings, backend, clinic, monkeypatch):
+    screening_id = post_scan(clinic, b"scan").json()["id"]
+    monkeypatch.setattr(database, "SILENCE_LIMIT_S", 3)
+    with closing(Backend(settings)) as frozen, pytest.raises(DBAPIError), frozen.transaction() as db:
+        jobs.claim(db, "frozen", 1)
+        taken_over = eventually(lambda: claim_next(backend))
+    assert taken_over.screening_id == screening_id
 
 
 def test_stopping_a_worker_costs_its_job_no_attempt(backend, clinic):
