@@ -18,14 +18,17 @@ from models.scoring.reading import compare
 from models.scoring.scorer import Scorer
 from models.template import LANDMARKS, REGIONS, Template
 
-# Gaussian bumps: their SD in millimetres, and how many cover the left half and the midline.
-BUMPS = ((11.0, 110), (17.0, 90), (26.0, 40))
-# The profile's features get a bump of each width, and the rest are spread evenly.
+# Gaussian bumps: their SDs in millimetres along x, y and z, and how many cover the left half and the midline.
+# The last are bands, as a brow or a jaw is wider than it is tall.
+BUMPS = (((11, 11, 11), 110), ((17, 17, 17), 90), ((26, 26, 26), 40), ((22, 13, 40), 30), ((40, 20, 60), 12))
+# The profile's features get a bump of each shape, and the rest are spread evenly.
 PROFILE = ("g", "prn", "sn", "pg")
+# A feature changes as a whole more often than a patch at its edge does.
+PROFILE_ODDS = 5.0
 # Along the normal, x, y and z. A shift across the face rests on a few landmarks, so it needs more evidence.
 DIRECTION_ODDS = (1.0, 0.15, 0.15, 1.0)
 # Every face has oddities of a millimetre or two, which must not hide a large change in a variable feature.
-SIZES_MM = (3.0, 4.5, 7.0, 10.0)
+SIZES_MM = (4.5, 7.0, 10.0)
 CHANGES_SOUGHT = 3
 FIELDS_AT_ONCE = 40
 
@@ -49,7 +52,7 @@ class LocalSearch:
         normals = template.normals(points)
         axes = torch.eye(3).to(points)[:, None].expand(3, *points.shape)
         self._directions = torch.cat([normals[None], axes])
-        self._centres, self._widths = _bumps(template)
+        self._centres, self._widths, bump_odds = _bumps(template)
         whole = torch.ones_like(template.mirror, dtype=torch.bool)
         discount = variation.discount(compare(template, probes, points, points, whole).read(points))
         batches = torch.arange(len(self._centres)).split(FIELDS_AT_ONCE // len(self._directions))
@@ -67,9 +70,10 @@ class LocalSearch:
         right = template.mirror[left]
         self._sites = torch.stack([torch.cat([left, right, left]), torch.cat([left, right, right])])
         self._places = one_hot(template.regions[self._sites], len(REGIONS)).float().mean(0)
-        # Each region is as likely as any other, whatever its area.
-        odds = points.new_tensor(DIRECTION_ODDS).repeat(3 * len(self._centres))
-        self._priors = odds * (self._places / (odds @ self._places)).sum(1) / len(REGIONS)
+        # Each part of the face is as likely as any other, whatever its area. A pair counts as one part.
+        parts = points.new_tensor([0.5 if name.endswith(("_l", "_r")) else 1.0 for name in REGIONS])
+        odds = bump_odds.outer(points.new_tensor(DIRECTION_ODDS)).flatten().repeat(3)
+        self._priors = odds * (self._places @ (parts / parts.sum() / (odds @ self._places)))
 
     def __call__(self, evidence: Tensor, assessed: Tensor) -> list[LocalChange]:
         found, log_priors = [], (self._priors * assessed[self._sites].all(0)).log()
@@ -97,12 +101,13 @@ class LocalSearch:
     def _fields(self, bumps: Tensor) -> Tensor:
         """Return (B, 4, V, 3) displacements of 1 mm: along the normal, x, y and z."""
         points = self._template.vertices_mm
-        reach = torch.cdist(points[self._centres[bumps]], points) / self._widths[bumps, None]
-        return reach.square().clamp_max(40).mul(-0.5).exp()[:, None, :, None] * self._directions
+        reach = (points - points[self._centres[bumps], None]) / self._widths[bumps, None]
+        return reach.square().sum(-1).clamp_max(40).mul(-0.5).exp()[:, None, :, None] * self._directions
 
     def _crests(self) -> Tensor:
         """Return the (3, B, 4) height of each bump. Near the midline it adds to its mirror image."""
-        at_midline = (self._template.vertices_mm[self._centres, 0] / self._widths).square().mul(-0.5).exp()
+        reach = self._template.vertices_mm[self._centres, 0] / self._widths[:, 0]
+        at_midline = reach.square().mul(-0.5).exp()
         crests = at_midline.new_ones(3, len(at_midline), len(self._directions))
         crests[2, :, [0, 2, 3]] = torch.maximum(1 + at_midline**4, 2 * at_midline)[:, None]
         return crests
@@ -117,13 +122,14 @@ class LocalSearch:
 local_search = lru_cache(maxsize=2)(LocalSearch)
 
 
-def _bumps(template: Template) -> tuple[Tensor, Tensor]:
-    """Return each bump's central vertex and width."""
+def _bumps(template: Template) -> tuple[Tensor, Tensor, Tensor]:
+    """Return each bump's central vertex, three widths and prior odds."""
     points = template.vertices_mm
     half = (points[:, 0] > -1e-3).nonzero()[:, 0]
     features = template.landmarks(points)[[LANDMARKS.index(name) for name in PROFILE]]
     profile = half[torch.cdist(features, points[half]).argmin(1)]
     places, taken = (points[each].double().cpu().numpy() for each in (half, profile))
     spread = torch.cat([profile, half[farthest_points(places, taken, max(count for _, count in BUMPS))]])
-    widths = torch.cat([points.new_full([count], width) for width, count in BUMPS])
-    return torch.cat([spread[:count] for _, count in BUMPS]), widths
+    widths = torch.cat([points.new_tensor(shape).expand(count, 3) for shape, count in BUMPS])
+    ranks = torch.cat([torch.arange(count, device=points.device) for _, count in BUMPS])
+    return spread[ranks], widths, torch.where(ranks < len(PROFILE), PROFILE_ODDS, 1.0)
