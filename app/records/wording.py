@@ -23,6 +23,8 @@ SIDES = {"r": "right", "l": "left"}
 NOTABLE_Z = 2.0
 # With nine regions an even share is 11%. Twice that is worth naming in the first sentence.
 LEADING_SHARE = 0.22
+# A change in one feature, such as wide-set eyes, seldom moves the overall size this far.
+STRIKING_SIZE_Z = 3.0
 # A few thousand held-out controls cannot rank a face more finely than this.
 FINEST_PERCENTILE = Decimal("0.1")
 
@@ -62,12 +64,19 @@ def _scored(result: Result, record: Record) -> Summary:
             "refer if there is any other reason for concern.",
         )
     leading = leading_regions(result)
-    where = f", most of all in the {' and '.join(leading)}" if leading else ""
+    parts = [*_striking_size(result), *([f"the {' and '.join(leading)}"] if leading else [])]
+    where = f", most of all in {' and in '.join(parts)}" if parts else ""
     return Summary(
         f"This face is unusual for {peers}{where}.",
         "Consider a referral to clinical genetics. This is not a diagnosis: "
         "a flag is often false, and a low score excludes nothing.",
     )
+
+
+def _striking_size(result: Result) -> list[str]:
+    """No one region can say that the whole face is small."""
+    z = next((each.z for each in result.measurements if each.id == "overall_size"), 0.0)
+    return [f"its {'large' if z > 0 else 'small'} size"] if abs(z) >= STRIKING_SIZE_Z else []
 
 
 def leading_regions(result: Result) -> list[str]:

@@ -49,7 +49,7 @@ def _region(name: str, share: float, move_mm: Array, plain_out: float) -> Region
     words = describe(name, out, aside, up)
     # A chin can stand out from a small face and yet lie behind the expected one.
     if out * plain_out < 0 and abs(out) >= LEAST_WORTH_SAYING_MM:
-        words += " from the rest of the face"
+        words = words.replace("than expected", "than the rest of the face suggests")
     return Region(name=name, share=round(share, 4), offset_mm=round(out, 2), direction=words)
 
 

@@ -5,6 +5,9 @@ pushes one way on a bulge and the other way all round it and on the far cheek. T
 the gradient smoothed by the controls' own covariance, and that follows the bulge itself. Σ is known only
 at the scorer's probes, so Σ g is carried to the whole template as its projection on a few smooth fields
 F: Fᵀ c, with (A Λ Aᵀ) c = F g, where A is the fields' evidence and Λ the inverse of Σ.
+
+Controls lack the very change that makes a face unusual, so Σ g spreads it thin. Each local change f that
+is found, with probability p, therefore adds p f fᵀ to Σ.
 """
 
 from dataclasses import dataclass
@@ -106,7 +109,11 @@ def _direction(
     gram = scorer.variation.precision(evidence) @ evidence.T
     slopes = (fields * assessment.gradient).sum((1, 2))
     amounts = torch.linalg.solve(gram + (RIDGE * gram.diag() + 1e-9).diag(), slopes)
-    return _longest_one(torch.tensordot(amounts, fields, 1)), changes
+    direction = torch.tensordot(amounts, fields, 1)
+    for change in changes:
+        shape, probability = change.displacement_mm, -torch.expm1(-change.evidence)
+        direction += probability * (shape * assessment.gradient).sum().relu() * shape
+    return _longest_one(direction), changes
 
 
 def _longest_one(fields: Tensor) -> Tensor:

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.records import wording
-from models.result import Region
+from models.result import Measurement, Region
 from tests.records.examples import manifest, refused, result, scored
 
 
@@ -14,6 +14,15 @@ def test_a_flag_names_the_leading_regions_and_suggests_a_referral():
         == "This face is unusual for a female aged 7.5, most of all in the chin and left cheek."
     )
     assert "referral" in summary.meaning
+
+
+@pytest.mark.parametrize(
+    ("z", "words"), [(-3.5, "its small size and in "), (3.5, "its large size and in "), (2.5, "")]
+)
+def test_a_flag_names_a_striking_size(z, words):
+    size = Measurement(id="overall_size", name="Size", unit="mm", value=35 + z, expected=35, sd=1, z=z)
+    headline = wording.summary(scored(result=result(measurements=[size]))).headline
+    assert headline.endswith(f"most of all in {words}the chin and left cheek.")
 
 
 def test_both_sides_are_named_as_a_pair_and_a_diffuse_score_names_nothing():
