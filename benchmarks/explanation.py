@@ -1,29 +1,29 @@
-"""How well the explanation names planted changes, how quiet it is on controls, and what it costs.
+"""How well the explanation names planted changes, how quiet it is on controls, and what it stores.
 
 Every face goes through the whole pipeline as a remeshed, noisy, posed scan.
 
-    python -m benchmarks.explanation [--data ../shared/data] [--people 20] [--controls 300]
+    python -m benchmarks.explanation [--data ../shared/data] [--people 30] [--controls 400]
 """
 
 import argparse
 import csv
-import json
-import statistics
-import zlib
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 import torch
 import zstandard
+from safetensors.numpy import load
 from torch import Tensor
 
+from benchmarks.tables import print_table
 from models.bundle import Bundle, load_starter
-from models.pipeline import screen, warm_up
-from models.result import Result
+from models.explanation import viewer
+from models.explanation.render import Array
+from models.pipeline import screen
+from models.result import Outcome, Result
 from models.starter.conditions import plant
 from models.starter.population import load_population
 from models.starter.scans import make_scan
@@ -34,29 +34,27 @@ CHANGES = ("chin", "nose", "forehead", "midface", "cheek_l", "cheek_r")
 SIZES_MM = (5.0, 8.0)
 BUMP_SD_MM = 13.0
 SEED = 61
-CACHE = Path(".cache/explanation")
-Screen = Callable[[bytes, Subject], Result | None]
+# The heatmap's peak is on a change where the surface moved the same way, by this part of the change's size.
+ON_THE_CHANGE = 0.3
+Shape = Callable[[Template, str], Tensor]
 
 
-def screened(bundle: Bundle, data: bytes, subject: Subject) -> Result | None:
-    return screen(data, subject, bundle).result
+@dataclass(frozen=True)
+class Trial:
+    change: str
+    named_first: bool  # Region, side and sign.
+    flagged: bool
+    peak_on_it: bool
 
 
-def cached(bundle: Bundle) -> Screen:
-    """Return a screening whose results are kept on disk until the scan, the bundle or the code changes."""
-    sources = b"".join(path.read_bytes() for path in sorted(Path("models").rglob("*.py")))
-    folder = CACHE / f"{bundle.manifest.id}-{zlib.crc32(sources):08x}"
-    folder.mkdir(parents=True, exist_ok=True)
+@dataclass(frozen=True)
+class Unaffected:
+    result: Result
+    peak_mm: float  # The heatmap's largest value, either way.
 
-    def run(data: bytes, subject: Subject) -> Result | None:
-        path = folder / f"{zlib.crc32(data + repr(subject).encode()):08x}.json"
-        if not path.exists():
-            result = screened(bundle, data, subject)
-            path.write_text(result.model_dump_json() if result else "null")
-        stored = json.loads(path.read_text())
-        return Result(**stored) if stored else None
 
-    return run
+def gradient_mm(outcome: Outcome) -> Array:
+    return load(outcome.files[viewer.FILE])["gradient"] / 100
 
 
 def people(count: int, seed: int) -> Iterator[tuple[Tensor, Subject]]:
@@ -79,78 +77,90 @@ def round_bump(template: Template, change: str) -> Tensor:
     return field + template.mirrored(field) if change == "midface" else field
 
 
-def named_first(
-    run: Screen, count: int, size_mm: float, shape: Callable[[Template, str], Tensor]
-) -> dict[str, list[bool]]:
+def planted(bundle: Bundle, count: int, size_mm: float, shape: Shape) -> Iterator[Trial]:
     """Plant each change in `count` people, outward and inward by turns. A refusal counts as a miss."""
     template, rng = load_population().template, np.random.default_rng(SEED)
-    hits = defaultdict(list)
     for index, (face, subject) in enumerate(people(count * len(CHANGES), SEED)):
         change, sign = CHANGES[index % len(CHANGES)], (-1) ** (index // len(CHANGES))
-        result = run(make_scan(template, face + sign * size_mm * shape(template, change), rng).ply(), subject)
-        first = result.regions[0] if result else None
-        hits[change].append(first is not None and first.name == change and first.offset_mm * sign > 0)
-    return hits
+        field = sign * shape(template, change)
+        outcome = screen(make_scan(template, face + size_mm * field, rng).ply(), subject, bundle)
+        if outcome.result is None:
+            yield Trial(change, False, False, False)
+            continue
+        first, heat = outcome.result.regions[0], gradient_mm(outcome)
+        peak = np.abs(heat).argmax()
+        moved = float(field[peak] @ template.normals(face)[peak]) * np.sign(heat[peak])
+        named = first.name == change and first.offset_mm * sign > 0
+        yield Trial(change, named, outcome.result.outlier.flagged, bool(moved > ON_THE_CHANGE))
 
 
-def controls(run: Screen, count: int) -> list[Result]:
+def control_scans(count: int) -> Iterator[tuple[bytes, Subject]]:
     template, rng = load_population().template, np.random.default_rng(SEED)
-    results = (
-        run(make_scan(template, face, rng).ply(), subject) for face, subject in people(count, SEED + 1)
-    )
-    return [result for result in results if result]
+    return ((make_scan(template, face, rng).ply(), subject) for face, subject in people(count, SEED + 1))
 
 
-def real_adults(run: Screen, data: Path) -> list[Result]:
+def adult_scans(data: Path) -> Iterator[tuple[bytes, Subject]]:
     with (data / "scans" / "adults.csv").open() as file:
-        rows = list(csv.DictReader(file))
-    subjects = [Subject(float(row["age"]), parse_sex(row["sex"])) for row in rows]
-    results = map(run, ((data / "scans" / row["scan"]).read_bytes() for row in rows), subjects)
-    return [result for result in results if result]
+        for row in csv.DictReader(file):
+            yield (
+                (data / "scans" / row["scan"]).read_bytes(),
+                Subject(float(row["age"]), parse_sex(row["sex"])),
+            )
 
 
-def cost(bundle: Bundle, data: Path) -> Iterator[tuple[str, str]]:
-    warm_up(bundle)
-    scan = (data / "scans" / "3dmd.obj").read_bytes()
-    outcomes = [screen(scan, Subject(35, "male"), bundle) for _ in range(7)]
-    median = statistics.median(each.result.timings_ms["explain"] for each in outcomes if each.result)
-    yield "Explanation and files for 3dmd.obj, one thread", f"{median:.0f} ms"
-    files = outcomes[0].files.values()
-    whole, packed = sum(map(len, files)), sum(len(zstandard.compress(each)) for each in files)
-    yield "Its files", f"{whole / 1e6:.2f} MB, or {packed / 1e6:.2f} MB compressed"
+def unaffected(bundle: Bundle, scans: Iterator[tuple[bytes, Subject]]) -> list[Unaffected]:
+    outcomes = (screen(data, subject, bundle) for data, subject in scans)
+    return [
+        Unaffected(each.result, float(np.abs(gradient_mm(each)).max())) for each in outcomes if each.result
+    ]
 
 
-def share(hits: list[bool]) -> str:
+def share(hits: Sequence[bool]) -> str:
     return f"{sum(hits)} of {len(hits)} ({sum(hits) / max(len(hits), 1):.0%})"
 
 
-def figures(bundle: Bundle, options: argparse.Namespace) -> Iterator[tuple[str, str]]:
-    run = cached(bundle)
-    for (name, shape), size_mm in product({"round": round_bump, "broad": broad}.items(), SIZES_MM):
-        hits = named_first(run, options.people, size_mm, shape)
-        each = ", ".join(f"{change} {sum(found)}" for change, found in hits.items())
-        overall = share([hit for found in hits.values() for hit in found])
-        yield f"Right region, side and sign first, {name} {size_mm:g} mm change", f"{overall}: {each}"
-    quiet = [not result.findings for result in controls(run, options.controls)]
-    yield "Simulated controls with no suggested term", share(quiet)
-    if options.data.is_dir():
-        adults = real_adults(partial(screened, bundle), options.data)
-        yield "Real adults with no suggested term", share([not result.findings for result in adults])
-        z = np.array([each.z for result in adults for each in result.measurements])
-        yield "Root mean square z-score of the real adults' measurements", f"{np.sqrt(np.mean(z**2)):.2f}"
-        yield from cost(bundle, options.data)
+def planted_rows(bundle: Bundle, count: int) -> Iterator[list[object]]:
+    for (name, shape), size_mm in product({"Round": round_bump, "Broad": broad}.items(), SIZES_MM):
+        trials = list(planted(bundle, count, size_mm, shape))
+        yield [
+            f"{name}, {size_mm:g} mm",
+            share([trial.named_first for trial in trials]),
+            *(sum(trial.named_first for trial in trials if trial.change == change) for change in CHANGES),
+            share([trial.peak_on_it for trial in trials if trial.flagged]),
+        ]
+
+
+def unaffected_row(name: str, faces: Sequence[Unaffected]) -> list[object]:
+    z = np.array([each.z for face in faces for each in face.result.measurements])
+    peaks = [face.peak_mm for face in faces]
+    return [
+        name,
+        share([not face.result.findings for face in faces]),
+        f"{np.sqrt(np.mean(z**2)):.2f}",
+        f"{np.median(peaks):.1f} mm",
+        share([peak < 2 for peak in peaks]),
+    ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    parser.add_argument("--people", type=int, default=20, help="for each change and size")
-    parser.add_argument("--controls", type=int, default=300)
+    parser.add_argument("--people", type=int, default=30, help="for each change and size")
+    parser.add_argument("--controls", type=int, default=400)
     options = parser.parse_args()
     torch.set_num_threads(1)
-    print("| Figure | Measured |\n|---|---|")
-    for name, value in figures(load_starter(), options):
-        print(f"| {name} | {value} |", flush=True)
+    bundle = load_starter()
+    print(f"Model {bundle.manifest.id}\n")
+    header = ["Change", "Named first", *(f"`{name}`" for name in CHANGES), "Heatmap's peak on it, if flagged"]
+    print_table(header, planted_rows(bundle, options.people))
+    groups = {"Simulated controls": control_scans(options.controls)}
+    if options.data.is_dir():
+        groups["Real adults"] = adult_scans(options.data)
+    header = ["Faces", "No suggested term", "RMS z-score", "Heatmap's median peak", "Peak under 2 mm"]
+    print_table(header, [unaffected_row(name, unaffected(bundle, scans)) for name, scans in groups.items()])
+    files = screen(*next(control_scans(1)), bundle).files.values()
+    whole, packed = sum(map(len, files)), sum(len(zstandard.compress(each)) for each in files)
+    print(f"One screening's files take {whole / 1e6:.1f} MB, or {packed / 1e6:.1f} MB compressed.")
 
 
 if __name__ == "__main__":

@@ -67,10 +67,9 @@ def _reader(data: bytes, name: str) -> Callable[[bytes], Scan]:
     if suffix := foreign.suffix_by_signature(head):
         raise foreign.refusal_for(suffix)
     suffix = foreign.suffix_of(name)
-    is_header_alone = suffix == ".stl" and len(data) == stl.HEADER_BYTES
     if (
         stl.is_whole(data)
-        or is_header_alone
+        or (suffix == ".stl" and (len(data) == stl.HEADER_BYTES or stl.is_uncounted(data)))
         or (stl.is_miscounted(data) and not foreign.is_foreign_mesh(suffix))
     ):
         return stl.read_binary_stl

@@ -27,6 +27,11 @@ def is_miscounted(data: bytes) -> bool:
     return bool(((lengths == 0) | np.isclose(lengths, 1, atol=0.01)).all())
 
 
+def is_uncounted(data: bytes) -> bool:
+    """Whether whole facets follow a count of zero, which an export that was stopped leaves."""
+    return _facet_count(data) == 0 and (len(data) - HEADER_BYTES) % FACET.itemsize == 0
+
+
 def read_binary_stl(data: bytes) -> Scan:
     count, held = _facet_count(data), (len(data) - HEADER_BYTES) // FACET.itemsize
     if count > held:

@@ -2,7 +2,6 @@
 
 import io
 import json
-from functools import partial
 
 import numpy as np
 import pytest
@@ -12,7 +11,7 @@ from PIL import Image
 from safetensors.numpy import load
 from scipy.spatial import KDTree
 
-from benchmarks.explanation import broad, named_first, screened
+from benchmarks.explanation import broad, control_scans, planted, unaffected
 from models.explanation.explain import size_advice
 from models.explanation.meshes import write_ply
 from models.explanation.refusal import refusal_files
@@ -137,8 +136,15 @@ def test_a_typical_face_looks_quiet_and_gets_no_terms_or_advice(starter, templat
 
 
 def test_planted_changes_come_first_through_the_pipeline(starter):
-    hits = named_first(partial(screened, starter), 2, 8.0, broad)
-    assert sum(map(sum, hits.values())) >= 10
+    trials = list(planted(starter, 2, 8.0, broad))
+    assert sum(trial.named_first for trial in trials) >= 10
+    assert sum(trial.peak_on_it for trial in trials) >= 8
+
+
+def test_most_controls_are_quiet_through_the_pipeline(starter):
+    faces = unaffected(starter, control_scans(15))
+    assert sum(not face.result.findings for face in faces) >= 10
+    assert np.median([face.peak_mm for face in faces]) < 1.5
 
 
 def test_an_adults_face_at_three_years_is_scored_with_advice(starter, population):

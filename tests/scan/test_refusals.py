@@ -106,6 +106,7 @@ CASES = {
         "more than",
     ),
     "uncounted OFF faces": (SAMPLES["off"] + b"\n3 0 1 2\n", "", "damaged_file", "more than"),
+    "count of zero": (bytes(84) + SAMPLES["stl"][84:], "a.stl", "damaged_file", "more than"),
     "uncounted facets": (SAMPLES["stl"] + SAMPLES["stl"][84:], "", "damaged_file", "more than"),
     "GLB loop": (edited_glb(lambda d: d["nodes"][0].update(children=[0])), "", "damaged_file", "tree"),
     "PLY boast": (SAMPLES["ply"].replace(b"vertex 81", b"vertex 4000000000"), "", "truncated_file", "claims"),
