@@ -1,4 +1,4 @@
-"""How many fresh simulated controls the starter flags: overall, by sex and age, and with a mild expression."""
+"""How many fresh simulated controls the starter flags: by sex and age, and with a mild expression."""
 
 import argparse
 
@@ -61,7 +61,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--controls", type=int, default=4000)
     parser.add_argument("--registered", type=int, default=1000)
-    parser.add_argument("--expressions", type=int, default=400)
+    parser.add_argument("--expressions", type=int, default=300)
     options, starter = parser.parse_args(), load_starter()
     cohorts = {
         "Scanned and registered": registered("controls", options.registered),
@@ -71,7 +71,7 @@ def main() -> None:
     }
     print_table(["Flagged (%)", "People", *COLUMNS], flag_rates(starter.scorer, cohorts))
     print_table(["Expression", "Flagged (%)"], expression_rates(starter.scorer, options.expressions).items())
-    rows = kept(f"tolerance {options}", lambda: cost_of_tolerance(starter, 1000, options.registered, 200))
+    rows = kept(f"tolerance {options}", lambda: cost_of_tolerance(starter, 1000, options.registered, 150))
     print_table(["Expressions", "AUC on a small jaw (%)"], rows)
 
 

@@ -16,7 +16,7 @@ from benchmarks.tables import print_table
 from models.bundle import load_bundle, load_starter, save_bundle
 from models.training.fit import fit_bundle
 
-REPEATS = {200: 5, 500: 5, 2500: 1}  # Each is on other people.
+REPEATS = {200: 4, 500: 2, 2500: 1}  # Each is on other people.
 
 
 def fit(size: int, repeat: int) -> tuple[bytes, float, float]:
@@ -48,7 +48,7 @@ def _spread(values: np.ndarray) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--controls", type=int, default=1000)
-    parser.add_argument("--cases", type=int, default=100)
+    parser.add_argument("--cases", type=int, default=50)
     options, rows = parser.parse_args(), []
     for size, repeats in REPEATS.items():
         runs = [partial(measure, size, repeat, options.controls, options.cases) for repeat in range(repeats)]

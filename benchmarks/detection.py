@@ -11,7 +11,7 @@ from benchmarks.simulated import auc, flag_rate, kept, registered, scored
 from benchmarks.tables import print_table
 from models.bundle import load_starter
 from models.flows.fitting import DEFAULT_STOPPING, Stopping
-from models.flows.flow import DENSITIES, MANIFOLDS
+from models.flows.flow import DENSITIES
 from models.scoring.scorer import COLUMNS
 from models.starter.conditions import CONDITIONS
 from models.training.cells import NAMES, Cell
@@ -22,9 +22,10 @@ from models.training.fit_split import Controls
 VERTICES = 1000
 RIVALS = (
     *(Cell(kind, VERTICES) for kind in DENSITIES),
-    *(Cell(kind, VERTICES, dimensions) for kind in MANIFOLDS for dimensions in (10, 50, 100)),
+    Cell("linear", VERTICES, 10),
+    *(Cell("non_linear", VERTICES, dimensions) for dimensions in (10, 50, 100)),
 )
-# The only conditions whose scores were looked at while the scorers' settings were chosen.
+# The scorers' settings were chosen on other people with these conditions, and with random deformations.
 TUNED_ON = ("small_jaw", "small_face")
 
 Cohorts = dict[str, Controls]  # By condition, and "none" for the controls.
@@ -77,9 +78,9 @@ def _print(title: str, figures: dict[str, Aucs]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--training", type=int, default=2500)
+    parser.add_argument("--training", type=int, default=1000)
     parser.add_argument("--controls", type=int, default=1000)
-    parser.add_argument("--cases", type=int, default=200)
+    parser.add_argument("--cases", type=int, default=150)
     options = parser.parse_args()
     training, tested = registered("training", options.training), cohorts(options.controls, options.cases)
     print(f"Registered for training: {len(training)}; for testing:", {k: len(v) for k, v in tested.items()})

@@ -107,7 +107,7 @@ def _folder() -> Path:
 
 
 def kept(name: str, measure: Callable[[], Any]) -> Any:
-    """Return what `measure` does, as JSON gives it back, and keep it until the method or the starter changes."""
+    """Return `measure()` by way of JSON, and keep it until the method or the starter changes."""
     path = _folder() / f"{zlib.crc32(name.encode()):08x}-{_method()}.json"
     if not path.exists():
         path.write_text(json.dumps(measure()))

@@ -51,7 +51,8 @@ def fit_flow(
     # torch's layers and randomised SVD take no generator, so the global one is seeded and then restored.
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(seed)
-        flow = Flow(kind, training.x.shape[1], training.context.shape[1], rank).to(device)
+        with torch.device(device):
+            flow = Flow(kind, training.x.shape[1], training.context.shape[1], rank)
         start(flow, _blurred(training.x, noise), training.context)
         _descend(flow, training, Sample(_blurred(validation.x, noise), validation.context), noise, stopping)
     flow.zero_grad()

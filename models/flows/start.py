@@ -70,7 +70,7 @@ def _gather_coordinates(flow: Flow, z: Tensor) -> None:
     first.decoder.copy_(_regress(fixed @ axes, changed))
     first.decoder[:, :rank] -= identity
 
-    second.order.copy_(torch.arange(half + rest).roll(-half))
+    second.order.copy_(torch.arange(half + rest, device=z.device).roll(-half))
     second.encoder[:rank] = identity
     second.decoder.copy_(axes.T)
 

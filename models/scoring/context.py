@@ -1,5 +1,6 @@
 """Age and sex as smooth regressors: the context that every model is conditioned on."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -25,7 +26,7 @@ class AgeBasis:
 
     @classmethod
     def covering(cls, ages: Sequence[float], device: torch.device) -> "AgeBasis":
-        first, last = torch.tensor([min(ages), max(ages)]).log1p().tolist()
+        first, last = math.log1p(min(ages)), math.log1p(max(ages))
         span = max(last - first, KNOT_SPACING)
         intervals = max(1, min(round(span / KNOT_SPACING), len(ages) // PEOPLE_PER_KNOT))
         return cls(first + span / intervals * torch.arange(-1, intervals + 2, device=device))

@@ -13,6 +13,8 @@ from models.scoring.regional import RegionalScorer
 
 SCORERS = ("density_flow", "manifold_flow", "mpca", "signature", "regional")
 ROWS_AT_ONCE = 512
+# A control's regional score is about 0.3. Counted in this smaller unit, its logarithm has less of a tail.
+REGIONAL_UNIT = 0.2
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Panel:
             self.manifold_flow.squared_distance(evidence, context),
             self.mpca(evidence),
             self.signature.squared_distance(evidence, context),
-            self.regional(evidence, self.probes.mirrored(evidence)),
+            self.regional(evidence, self.probes.mirrored(evidence)) / REGIONAL_UNIT,
         )
         # The 1 keeps the logarithm, and its gradient, finite on the expected face itself.
         return torch.stack(scores, -1).log1p()
@@ -39,7 +41,7 @@ class Panel:
     def averaged(self, completions: Sequence[Tensor], context: Tensor) -> Tensor:
         """Return the (N, 5) raw scores of N faces, each averaged over its own (R, D) completions."""
         counts = [len(rows) for rows in completions]
-        contexts = context.repeat_interleave(torch.tensor(counts, device=context.device), 0)
+        contexts = torch.cat([row.expand(count, -1) for row, count in zip(context, counts, strict=True)])
         batches = zip(
             torch.cat(list(completions)).split(ROWS_AT_ONCE), contexts.split(ROWS_AT_ONCE), strict=True
         )
@@ -49,7 +51,7 @@ class Panel:
 
 @dataclass(frozen=True)
 class Combination:
-    """A soft maximum, log Σ_k w_k exp(β z_k) / β: a mean where scorers agree, and the largest where one is sure."""
+    """A soft maximum, log Σ_k w_k exp(β z_k) / β: the mean where scorers agree, the most if one is sure."""
 
     weights: Tensor  # (5,)
     sharpness: Tensor  # (), β

@@ -91,11 +91,12 @@ def build_probes(template: Template) -> Probes:
     weights = torch.softmax(-((distances / PATCH_SD_MM) ** 2) / 2, 1)
     surface_noise = _surface_noise_mm(template, centres[:SITES], vertices[:SITES], weights[:SITES])
     noise = torch.cat([surface_noise, points.new_full([3 * len(LANDMARKS)], LANDMARK_NOISE_MM)])
-    partners = torch.tensor([LANDMARKS.index(_other_side(name)) for name in LANDMARKS])
-    coordinates = SITES + (3 * partners[:, None] + torch.arange(3)).flatten()
-    mirror = torch.cat([torch.arange(SITES).roll(SITES // 2), coordinates])
-    sign = torch.cat([torch.ones(SITES), torch.tensor([-1.0, 1.0, 1.0]).repeat(len(LANDMARKS))])
-    return Probes(vertices.int(), weights, noise, mirror.to(points.device), sign.to(points.device))
+    mirror = [(site + SITES // 2) % SITES for site in range(SITES)]
+    mirror += [
+        SITES + 3 * LANDMARKS.index(_other_side(name)) + axis for name in LANDMARKS for axis in range(3)
+    ]
+    sign = [1.0] * SITES + [-1.0, 1.0, 1.0] * len(LANDMARKS)
+    return Probes(vertices.int(), weights, noise, vertices.new_tensor(mirror), points.new_tensor(sign))
 
 
 def _other_side(landmark: str) -> str:

@@ -28,6 +28,8 @@ class Bumps:
 
 
 BUMPS = (Bumps(10.0, 70, False, 0.7), Bumps(17.0, 30, True, 0.8), Bumps(28.0, 10, True, 0.9))
+# Real faces spread more than simulated ones along a pure change of scale, which rests on the rim.
+SCALE_CREDIBILITY = 0.8
 # Stretches and shears of the whole face.
 STRETCH_CREDIBILITY = 0.9
 # A crooked nose or one raised brow is commoner still.
@@ -69,9 +71,12 @@ def fit_regional(
 
     axes = torch.eye(3, device=points.device)
     # Size is tried twice: as it stands, and as a pure change of scale, which growth never is.
-    families = [(discount(probes.read(centred[None], normals)), 1.0), (matched(centred[None]), 1.0)]
-    families.append((matched((centred.T[:, None, :, None] * axes[:, None]).flatten(0, 1)), STRETCH_CREDIBILITY))
-    families += [(matched(_displacements(template, bumps)), bumps.credibility) for bumps in BUMPS]
+    families = [
+        (discount(probes.read(centred[None], normals)), 1.0),
+        (matched(centred[None]), SCALE_CREDIBILITY),
+        (matched((centred.T[:, None, :, None] * axes[:, None]).flatten(0, 1)), STRETCH_CREDIBILITY),
+        *((matched(_displacements(template, bumps)), bumps.credibility) for bumps in BUMPS),
+    ]
     filters = torch.nn.functional.normalize(torch.cat([family for family, _ in families])).half()
     credibility = torch.cat([points.new_full([len(family)], each) for family, each in families])
     weights = torch.cat([points.new_full([len(family)], 1 / len(family)) for family, _ in families])

@@ -14,6 +14,8 @@ DOUBT = 3.0
 ROUGHNESS_LIMITS = (0.5, 1.5)
 # Of the variance of the errors. More than this arises only by rounding, when next to nothing is missing.
 LARGEST_GAIN = 3.0
+# The scorers weigh broad shapes most, so distances are matched along this many of the largest axes.
+BROAD_AXES = 128
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Variation:
     """
 
     axes: Tensor  # (D, K), orthonormal
-    variances: Tensor  # (K,)
+    variances: Tensor  # (K,), ascending
     expressions: Tensor  # (E, D), each one SD of what is tolerated
     stand_ins: Tensor  # (R, D), random mixtures of controls, with their covariance
 
@@ -83,8 +85,9 @@ class Variation:
         return best + torch.cat([errors, -errors])
 
     def _distance(self, evidence: Tensor) -> Tensor:
-        """Return the mean squared Mahalanobis distance of (N, D) evidence."""
-        return (self.precision(evidence) * evidence).sum(1).mean()
+        """Return the mean squared Mahalanobis distance of (N, D) evidence along the BROAD_AXES."""
+        coefficients = evidence @ self.axes[:, -BROAD_AXES:]
+        return (coefficients.square() / (1 + self.variances[-BROAD_AXES:])).sum(1).mean()
 
     @cached_property
     def _precision(self) -> Tensor:

@@ -23,7 +23,7 @@ SEED = 2022
 def fit_starter(population: Population, prior: Prior, people: int, seed: int, report: Report) -> Bundle:
     controls, template = simulated_controls(population, people, seed), population.template
     scorer = fit_scorer(controls, template, prior.expressions_mm, seed, report)
-    norms = fit_norms(template, controls.faces_mm, torch.tensor(controls.ages), controls.sexes)
+    norms = fit_norms(template, controls.faces_mm, controls.ages, controls.sexes)
     ages, card = (MIN_AGE, MAX_AGE), starter_card(people)
     return assemble(template, prior, scorer, norms, reference="simulated", ages=ages, card=card)
 

@@ -9,16 +9,17 @@ def starter_card(people: int) -> ModelCard:
     return ModelCard(
         name="FaceScreen starter",
         population=(
-            f"{people:,} simulated faces, and no real person's. Each is the published mean face for its age and "
-            "sex (Matthews et al. 2018; Holzleitner and DeBruine), plus adult variation from ICT-FaceKit and "
-            "smooth random relief, with sizes from the 3D Facial Norms (Weinberg et al. 2016)."
+            f"{people:,} simulated faces, and no real person's. Each is the published mean face for its age "
+            "and sex (Matthews et al. 2018; Holzleitner and DeBruine), plus adult variation from ICT-FaceKit "
+            "and smooth random relief, with sizes from the 3D Facial Norms (Weinberg et al. 2016)."
         ),
         ancestry="mainly European",
         people=people,
         tuned_on=(
-            "The amount of simulated relief and the noise that the scorers tolerate were chosen while looking "
-            "at the scores of six real adults, four published morphs and five blends of patients' heads. "
-            "Figures on those faces are therefore optimistic."
+            "The simulated relief, the noise that the scorers tolerate, the trust put in each regional "
+            "filter and the headline's weights were chosen while looking at the scores of six real adults, "
+            "two model heads, four published morphs and five blends of infants' heads. Figures on those "
+            "faces are therefore optimistic."
         ),
         limits=[
             "Its reference population is simulated, so it is not for clinical decisions.",

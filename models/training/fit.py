@@ -25,10 +25,16 @@ from models.training.fit_panel import fit_panel
 from models.training.fit_split import Controls, age_range, check_cohort, split_by_person, unbroken_rows
 from models.training.fit_variation import fit_variation
 
-# Of people. Validation stops the flows and fixes each score's location and spread; calibration gives ranks.
-SHARES = TRAINING, VALIDATION, CALIBRATION = (0.5, 0.2, 0.3)
-HEADLINE_WEIGHTS = {"density_flow": 0.2, "manifold_flow": 0.1, "mpca": 0.2, "signature": 0.2, "regional": 0.3}
-HEADLINE_SHARPNESS = 1.5
+# Of people: to train on; to stop the flows and fix each score's location and spread; and to rank against.
+SHARES = (0.5, 0.2, 0.3)
+HEADLINE_WEIGHTS = {
+    "density_flow": 0.15,
+    "manifold_flow": 0.1,
+    "mpca": 0.2,
+    "signature": 0.2,
+    "regional": 0.35,
+}
+HEADLINE_SHARPNESS = 1.0
 
 Report = Callable[[str], None]
 
@@ -55,7 +61,7 @@ def fit_bundle(
     used = controls if len(rows) == len(controls) else controls.take(rows)
     scorer = fit_scorer(used, template, prior.expressions_mm, seed, report, stopping)
     report("Fitting the measurement norms")
-    norms = fit_norms(template, used.faces_mm, torch.tensor(used.ages), used.sexes)
+    norms = fit_norms(template, used.faces_mm, used.ages, used.sexes)
     ages = age_range(used.ages, used.people)
     card = cohort_card(name, ancestry, used, ages, scorer, len(controls) - len(used), seed)
     return assemble(template, prior, scorer, norms, reference=reference, ages=ages, card=card)

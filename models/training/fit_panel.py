@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -70,9 +71,8 @@ def group_labels(controls: Controls) -> list[int]:
     A row that is left over even by sex alone has the label −1.
     """
     bands = min(MOST_AGE_BANDS, max(1, len(set(controls.people)) // PEOPLE_PER_AGE_BAND))
-    ages = torch.tensor(controls.ages, dtype=torch.float64)
-    edges = ages.quantile(torch.arange(bands, dtype=ages.dtype) / bands)
-    keys = list(zip(controls.sexes, torch.bucketize(ages, edges[1:]).tolist(), controls.groups, strict=True))
+    edges = np.quantile(controls.ages, np.arange(1, bands) / bands)
+    keys = list(zip(controls.sexes, edges.searchsorted(controls.ages).tolist(), controls.groups, strict=True))
     labels, numbers = [-1] * len(controls), dict[tuple[object, ...], int]()
     for depth in (3, 2, 1):
         waiting = [row for row, label in enumerate(labels) if label < 0]

@@ -29,7 +29,9 @@ class Coordinates:
 
     @classmethod
     def choose(cls, template: Template, count: int, seed: int) -> "Coordinates":
-        order = torch.randperm(len(template.vertices_mm), generator=torch.Generator().manual_seed(seed))
+        order = torch.randperm(
+            len(template.vertices_mm), generator=torch.Generator().manual_seed(seed), device="cpu"
+        )
         return cls(template, order[:count].to(template.vertices_mm.device))
 
     def __call__(self, faces_mm: Tensor) -> Tensor:
@@ -72,7 +74,8 @@ def fit_paper_model(
     basis = AgeBasis.covering(controls.ages, controls.faces_mm.device)
     context = basis(controls.ages, controls.sexes)
     training, validation = (
-        torch.tensor(list(chain(*part))) for part in split_by_person(controls, SHARES, seed)
+        torch.tensor(list(chain(*part)), device=context.device)
+        for part in split_by_person(controls, SHARES, seed)
     )
     batches = training.split(BATCH)
     x = torch.cat([coordinates(augmented(template, controls.faces_mm[rows])) for rows in batches])

@@ -12,7 +12,7 @@ from models.scoring.variation import Variation
 from models.template import Template
 
 AXES = 256
-STAND_INS = 12
+STAND_INS = 16
 # One SD of each expression that is discounted, as a part of its full strength.
 MILD_EXPRESSIONS = {
     "smile": 0.3,
