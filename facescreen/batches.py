@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -55,8 +56,10 @@ class Line:
 def plan(rows: Sequence[Entry | LeftOut], out: Path) -> list[Job]:
     """Give each id a folder of its own directly under `out`: its own name, where that is safe."""
     jobs, ids, taken = [], set(), {RESULTS_FILE}
+    encoding = sys.getfilesystemencoding()  # Outside a UTF-8 locale, some letters cannot be in a file's name.
     for row in rows:
-        name = _UNSAFE.sub("_", row.id).encode()[:MAX_FOLDER_BYTES].decode(errors="ignore")
+        name = row.id.encode(encoding, "replace")[:MAX_FOLDER_BYTES].decode(encoding, "ignore")
+        name = _UNSAFE.sub("_", name)
         # Many file systems ignore letter case.
         while name != row.id or name.casefold() in taken:
             name += "-" + hashlib.sha256(row.id.encode()).hexdigest()[:8]

@@ -135,3 +135,9 @@ def test_every_id_gets_its_own_folder_inside_the_output(tmp_path):
         assert folder.resolve().parent == tmp_path.resolve()
     assert len({folder.name.casefold() for folder in folders} - {"results.csv", "nul"}) == len(ids)
     assert folders[0].name == "a"
+
+
+def test_an_id_that_the_locale_cannot_spell_still_gets_a_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "getfilesystemencoding", lambda: "ascii")
+    jobs = batches.plan([LeftOut(Row(1, {}, False), id, None) for id in ("José", "Josè")], tmp_path)
+    assert len({job.folder.name for job in jobs if job.folder.name.isascii()}) == 2
