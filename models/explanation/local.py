@@ -6,6 +6,7 @@ sizes worth a clinician's notice, gives each bump's probability. The likeliest i
 in what is left, and so on (matching pursuit).
 """
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -29,7 +30,8 @@ PROFILE_ODDS = 5.0
 DIRECTION_ODDS = (1.0, 0.15, 0.15, 1.0)
 # Every face has oddities of a millimetre or two, which must not hide a large change in a variable feature.
 SIZES_MM = (4.5, 7.0, 10.0)
-CHANGES_SOUGHT = 3
+# The prior odds of each change in turn: a face has one more often than two.
+CHANGE_ODDS = (1.0, 0.3, 0.1)
 FIELDS_AT_ONCE = 40
 
 
@@ -38,7 +40,7 @@ class LocalChange:
     """One change from what the rest of the face suggests, at the template's size."""
 
     displacement_mm: Tensor  # (V, 3), of the likeliest bump
-    evidence: Tensor  # (), log(1 + the Bayes factor for there being a change at all)
+    evidence: Tensor  # (), log(1 + the odds that there is such a change at all)
     places: Tensor  # (R,), the probability that it lies in each of REGIONS
     moves_mm: Tensor  # (R, 3), its crest's move there (out, aside, up), times that probability
 
@@ -78,12 +80,12 @@ class LocalSearch:
     def __call__(self, evidence: Tensor, assessed: Tensor) -> list[LocalChange]:
         found, log_priors = [], (self._priors * assessed[self._sites].all(0)).log()
         sizes = evidence.new_tensor(SIZES_MM)[:, None] / self._mm_per_t
-        for _ in range(CHANGES_SOUGHT):
+        for change_odds in CHANGE_ODDS:
             left, right = torch.stack([evidence, self._probes.mirrored(evidence)]) @ self._filters.T
             t = torch.cat([left, right, left + right]) * self._gains
             factors = (sizes * t.abs() - sizes**2 / 2).logsumexp(0) - sizes.new_tensor(2 * len(sizes)).log()
             # The floor keeps the probabilities out of the denormal range, where arithmetic is very slow.
-            odds = factors + log_priors
+            odds = factors + log_priors + math.log(change_odds)
             likely = torch.threshold(odds - odds.max(), -40, -torch.inf).softmax(0)
             best = int(likely.argmax())
             side, index = divmod(best, len(self._changes))
