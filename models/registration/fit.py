@@ -8,7 +8,7 @@ The second sum, over edges, matches slopes. It makes a smooth difference from th
 misplaced eyelid or lip dear, so vertices stay on their features and do not slide to explain a bulge.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -50,6 +50,7 @@ class Fit:
     placement: Placement
     coefficients: Tensor  # Those of the expressions, then those of the modes.
     relief_mm: Tensor  # (N,), the smoothed height of the scan above the shape
+    centre: Tensor | None = None  # The coefficients that the prior pulls toward, if not the mean face's.
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,10 @@ class Anchors:
     tolerance_mm: float
 
 
+def _padded(coefficients: Tensor, count: int) -> Tensor:
+    return torch.nn.functional.pad(coefficients, (0, count - len(coefficients)))
+
+
 class Fitter:
     def __init__(self, prior: Prior) -> None:
         self.graph = Graph.of(prior.triangles)
@@ -72,8 +77,10 @@ class Fitter:
         self._flat = self.basis.flatten(1)
         self._by_axis = self.basis.permute(2, 1, 0).contiguous()
 
-    def start(self, placement: Placement, coefficients: Tensor) -> Fit:
-        return Fit(placement, coefficients, torch.zeros_like(self._mean[:, 0]))
+    def start(self, placement: Placement, coefficients: Tensor, centre: Tensor | None = None) -> Fit:
+        if centre is not None:
+            coefficients = centre + _padded(coefficients, len(centre))
+        return Fit(placement, coefficients, torch.zeros_like(self._mean[:, 0]), centre)
 
     def shape(self, coefficients: Tensor) -> Tensor:
         return self._mean + (coefficients @ self._flat[: len(coefficients)]).view(-1, 3)
@@ -86,8 +93,7 @@ class Fitter:
     ) -> Fit:
         """Improve the fit. `trust` is 0 at the (N,) lattice vertices that must not count, and otherwise 1."""
         for stage in stages:
-            padding = (0, FIRST_MODE + stage.modes - len(fit.coefficients))
-            fit = Fit(fit.placement, torch.nn.functional.pad(fit.coefficients, padding), fit.relief_mm)
+            fit = replace(fit, coefficients=_padded(fit.coefficients, FIRST_MODE + stage.modes))
             factor, step = None, torch.zeros_like(fit.relief_mm[: PARAMETERS + len(fit.coefficients)])
             for _ in range(stage.steps):
                 fit, factor, step = self._step(cloud, fit, stage, trust, anchors, factor, step)
@@ -118,8 +124,9 @@ class Fitter:
 
         motion = motion_along(points, normals)
         force = diagonal * heights - graph.total(heights, edge_weights)
+        stretch = fit.coefficients - (0 if fit.centre is None else _padded(fit.centre, count))
         pull = torch.cat(
-            [force @ motion, self._flat[:count] @ (force[:, None] * normals).flatten() - fit.coefficients]
+            [force @ motion, self._flat[:count] @ (force[:, None] * normals).flatten() - stretch]
         )
         stiffness = torch.cat([pull.new_full((PARAMETERS,), 1e-3), pull.new_ones(count)]).diag()
         if anchors is not None:
@@ -139,7 +146,8 @@ class Fitter:
         )
         relief, support = graph.blur(torch.stack([seen * (heights - moved), seen], 1)).unbind(1)
         placement = fit.placement.stepped(step[:PARAMETERS])
-        return Fit(placement, fit.coefficients + step[PARAMETERS:], relief / (support + 0.02)), factor, step
+        coefficients = fit.coefficients + step[PARAMETERS:]
+        return Fit(placement, coefficients, relief / (support + 0.02), fit.centre), factor, step
 
     def _anchor_terms(self, anchors: Anchors, fit: Fit, points: Tensor) -> tuple[Tensor, Tensor]:
         spots = anchors.blend @ points

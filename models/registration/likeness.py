@@ -4,7 +4,8 @@ A flexible template can be wrapped round almost any surface, and a severely affe
 further from the mean than a smooth blob does. What only a face has is the pattern of hollows and
 ridges: eye sockets, a nose between them, lips below. Likeness is the correlation of that pattern,
 under the fitted template, with the mean face's, reduced where the pattern is fainter than a face's.
-It ignores proportions.
+It ignores proportions. Where that is in doubt, symmetry decides: a severe face's pattern departs from
+the mean face's alike on both sides, and a chance match's does not.
 """
 
 from dataclasses import dataclass
@@ -15,15 +16,17 @@ from torch import Tensor
 from models.registration import gaps
 from models.registration.fit import Fit, Fitter
 from models.registration.prior import Prior
-from models.registration.surface import Cloud, dot
+from models.registration.surface import Cloud, dot, rows
 from models.template import Template
 
 FINE_PASSES, BROAD_PASSES = 1, 6
 RIDGE_MM = 0.8  # Deeper relief than this counts little more, so that the nose does not outweigh the rest.
 FAR_MM = 6.0
 FEATURES = ("nose", "midface", "eye_r", "eye_l", "mouth")
-# Unaffected faces reach about 0.9, severely affected ones 0.6 to 0.8, and other surfaces under 0.5.
-SURE, FACE = 0.78, 0.55
+# Unaffected faces reach about 0.9, severely affected ones 0.55 to 0.8, and other surfaces under 0.6.
+SURE, FACE = 0.78, 0.63
+# Each point of symmetry beyond what chance matches show lowers FACE by this much.
+CHANCE_SYMMETRY, SYMMETRY_WEIGHT = 0.65, 0.55
 # Part of a face must match better than a whole one, and a smaller patch than this can match by chance.
 PART_OF_A_FACE, MIN_SEEN = 0.7, 0.3
 # A search tries hundreds of places, and the best of them matches by chance. Landmarks name a single place.
@@ -34,6 +37,7 @@ VOUCHED_FOR = 0.42
 class Likeness:
     value: float
     seen: float  # The part of the features that has surface under it.
+    symmetry: float  # The correlation of the pattern with its mirror image.
     vouched: bool = False  # Whether landmarks say that a face lies here.
 
     @property
@@ -48,7 +52,8 @@ class Likeness:
     @property
     def is_face(self) -> bool:
         is_part = self.value >= PART_OF_A_FACE and self.seen >= MIN_SEEN
-        return is_part or self.merit >= (VOUCHED_FOR if self.vouched else FACE)
+        needed = FACE - SYMMETRY_WEIGHT * max(0, self.symmetry - CHANCE_SYMMETRY)
+        return is_part or self.merit >= (VOUCHED_FOR if self.vouched else needed)
 
 
 class Judge:
@@ -56,6 +61,11 @@ class Judge:
         self._fitter, self._graph = fitter, fitter.graph
         self._features = self._graph.grow(template.region(*FEATURES)[prior.lattice]).float()
         self._pattern = self._relief(prior.mean_mm)
+        opposite = template.mirror[prior.lattice]
+        self._opposite, self._opposite_shares = prior.cell_corners[opposite], prior.cell_weights[opposite]
+
+    def _mirrored(self, values: Tensor) -> Tensor:
+        return dot(rows(values, self._opposite), self._opposite_shares)
 
     def _relief(self, points: Tensor) -> Tensor:
         fine = self._graph.blur(points, FINE_PASSES)
@@ -70,8 +80,15 @@ class Judge:
         relief = self._relief(points + torch.where(seen, found.height_mm, 0)[:, None] * normals)
         # Beside a gap the relief is partly the template's own, which would match itself.
         weights = self._features * self._graph.blur(seen.float(), 2) ** 4
-        weights = weights / (weights.sum() + 1e-9)
-        theirs, ours = (values - weights @ values for values in (relief, self._pattern))
-        shared, their_power, our_power = (weights @ each for each in (theirs * ours, theirs**2, ours**2))
-        value = shared / (our_power * their_power.maximum(our_power) + 1e-9).sqrt()
-        return Likeness(float(value), float(self._features @ seen.float() / self._features.sum()))
+        value = _match(relief, self._pattern, weights)
+        symmetry = _match(relief, self._mirrored(relief), weights * self._mirrored(weights))
+        share_seen = self._features @ seen.float() / self._features.sum()
+        return Likeness(*torch.stack([value, share_seen, symmetry]).tolist())
+
+
+def _match(found: Tensor, expected: Tensor, weights: Tensor) -> Tensor:
+    """Return the weighted correlation of two (N,) patterns, reduced where `found` is the fainter."""
+    weights = weights / (weights.sum() + 1e-9)
+    theirs, ours = (values - weights @ values for values in (found, expected))
+    shared, their_power, our_power = (weights @ each for each in (theirs * ours, theirs**2, ours**2))
+    return shared / (our_power * their_power.maximum(our_power) + 1e-9).sqrt()

@@ -9,10 +9,12 @@ from models.registration.fit import BRISK, CAREFUL, Anchors, Fit, Fitter, Stage
 from models.registration.likeness import Judge, Likeness
 from models.registration.placement import Placement
 from models.registration.prior import Prior
+from models.registration.retruded import retruded_face
 from models.registration.search import SAMPLE_MM, Finder, Guesses, Scene
 from models.registration.surface import Cloud, Surface
 from models.registration.units import likely_scales, other_scales
 from models.result import Refused, Units
+from models.template import Template
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Effort:
 
 
 QUICK, THOROUGH, UNSCALED = Effort(12, 1, BRISK), Effort(80, 6, CAREFUL), Effort(24, 1, CAREFUL)
+SECOND = Effort(40, 3, CAREFUL)  # With the retruded face, when THOROUGH leaves doubt.
 TIPS_ON_A_HEAD, MOST_HEADS = 250, 3
 FACE_RADIUS_MM = 110.0
 LOOSE_RADIUS = 1.4  # Of that, where three rough landmarks are all that place the face.
@@ -42,9 +45,11 @@ def best_of(candidates: list[Candidate]) -> Candidate:
 
 
 class Locator:
-    def __init__(self, prior: Prior, fitter: Fitter, judge: Judge) -> None:
-        self._finder, self._fitter, self._judge = Finder(prior, fitter), fitter, judge
+    def __init__(self, template: Template, prior: Prior, fitter: Fitter, judge: Judge) -> None:
+        self._fitter, self._judge = fitter, judge
         self._everywhere = torch.ones_like(prior.mean_mm[:, 0])
+        self._typical = Finder(prior, fitter)
+        self._retruded = Finder(prior, fitter, retruded_face(template, prior, fitter))
 
     def search(self, surface: Surface, units: Units | None) -> Candidate:
         """Return the most face-like fit that can be found, which may be no face at all."""
@@ -84,11 +89,17 @@ class Locator:
         return unaided if is_better else led
 
     def _attempt(self, scene: Scene, effort: Effort) -> tuple[Candidate, Guesses]:
+        best, guesses = self._attempt_with(self._typical, scene, effort)
+        if effort is THOROUGH and not best.likeness.is_sure:
+            best = best_of([best, self._attempt_with(self._retruded, scene, SECOND)[0]])
+        return best, guesses
+
+    def _attempt_with(self, finder: Finder, scene: Scene, effort: Effort) -> tuple[Candidate, Guesses]:
         heads = min(max(1, len(scene.tips) / TIPS_ON_A_HEAD), MOST_HEADS)
-        guesses = self._finder.find(scene, scene.tips[: round(effort.tips * heads)])
+        guesses = finder.find(scene, scene.tips[: round(effort.tips * heads)])
         found: list[Candidate] = []
         for turn in range(min(effort.fits, len(guesses.shape))):
-            found.append(self._from_guess(scene, guesses[turn], effort))
+            found.append(self._from_guess(finder, scene, guesses[turn], effort))
             if found[-1].likeness.is_sure:
                 break
         return best_of(found), guesses
@@ -97,18 +108,20 @@ class Locator:
         """A child is often scanned on a parent's lap, and the parent's face must not be scored instead."""
         apart = face.undo(guesses.placement.translation).norm(dim=1) > APART_MM
         for turn in (apart & (guesses.misfit < PROMISING_MISFIT)).nonzero()[:2, 0].tolist():
-            if self._from_guess(scene, guesses[turn], THOROUGH).likeness.is_face:
+            if self._from_guess(self._typical, scene, guesses[turn], THOROUGH).likeness.is_face:
                 raise Refused(
                     "several_faces",
                     "This scan shows more than one face. Crop it to the patient, or send it again with "
                     "three or more landmarks on the patient's face.",
                 )
 
-    def _from_guess(self, scene: Scene, guess: Guesses, effort: Effort) -> Candidate:
-        return self._fitted(scene.cloud, self._fitter.start(guess.placement, guess.shape), effort.stages)
+    def _from_guess(self, finder: Finder, scene: Scene, guess: Guesses, effort: Effort) -> Candidate:
+        start = self._fitter.start(guess.placement, guess.shape, finder.centre)
+        return self._fitted(scene.cloud, start, effort.stages)
 
     def _fitted(
         self, cloud: Cloud, start: Fit, stages: tuple[Stage, ...], anchors: Anchors | None = None
     ) -> Candidate:
         fit = self._fitter.run(cloud, start, stages, self._everywhere, anchors)
-        return Candidate(fit, self._judge.likeness(cloud, fit))
+        # Whichever face found it, every scan is finished under the same prior.
+        return Candidate(replace(fit, centre=None), self._judge.likeness(cloud, fit))

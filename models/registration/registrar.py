@@ -63,7 +63,7 @@ class Registrar:
         self._template, self._prior = template, prior
         self._fitter = Fitter(prior)
         self._judge = Judge(template, prior, self._fitter)
-        self._locator = Locator(prior, self._fitter, self._judge)
+        self._locator = Locator(template, prior, self._fitter, self._judge)
         self._detailer = Detailer(template, prior, self._fitter)
         self._refiner = Refiner(template, prior, self._fitter, self._detailer)
 

@@ -96,13 +96,16 @@ def _voxelise(cloud: Cloud, size: float) -> tuple[Tensor, Tensor]:
 
 
 class Finder:
-    def __init__(self, prior: Prior, fitter: Fitter) -> None:
-        graph = fitter.graph
-        normals = unit(graph.blur(graph.normals(prior.mean_mm)))
-        self._points, self._normals = prior.mean_mm[prior.probes], normals[prior.probes]
+    """Searches with the mean face, or that of the coefficients `centre`. A guess's shape is added to it."""
+
+    def __init__(self, prior: Prior, fitter: Fitter, centre: Tensor | None = None) -> None:
+        self.centre = centre
+        graph, face = fitter.graph, prior.mean_mm if centre is None else fitter.shape(centre)
+        normals = unit(graph.blur(graph.normals(face)))
+        self._points, self._normals = face[prior.probes], normals[prior.probes]
         self._modes = fitter.basis[:SHAPES, prior.probes]
-        self._bland = graph.normals(graph.blur(prior.mean_mm, BLAND_PASSES))[prior.probes]
-        # Taking the mean face's normals for every guess gives them all one Jacobian.
+        self._bland = graph.normals(graph.blur(face, BLAND_PASSES))[prior.probes]
+        # Taking this face's normals for every guess gives them all one Jacobian.
         self._jacobian = torch.cat(
             [motion_along(self._points, self._normals), dot(self._modes, self._normals).T], 1
         )

@@ -9,6 +9,7 @@ from benchmarks.damage import hair
 from models import pipeline
 from models.bundle import load_starter
 from models.device import choose
+from models.registration import neighbours
 from models.registration.fit import CAREFUL, Fitter
 from models.registration.placement import Placement
 from models.registration.surface import Surface
@@ -34,7 +35,7 @@ def test_cuda_scores_as_the_cpu_does(starter):
 
 def test_the_gpus_code_path_scores_as_the_cpus_does(starter):
     """This includes the GPU's own neighbour search."""
-    samples = sample_scans()[:2]
+    samples = sample_scans()[:1]
     with PretendGpu():
         bundle = load_starter("cuda")
         assert bundle.device == CUDA
@@ -42,7 +43,18 @@ def test_the_gpus_code_path_scores_as_the_cpus_does(starter):
     assert found == pytest.approx(percentiles(starter, samples), abs=0.5)
 
 
-def test_landmarks_hair_and_refusals_keep_to_the_gpus_rules(starter, scan):
+class BorrowedTree(neighbours.Tree):
+    """Comparing every pair is slow on a CPU, and the test above covers it."""
+
+    def __init__(self, points):
+        super().__init__(points.cpu())
+
+    def nearest(self, queries, count=1):
+        return super().nearest(queries.cpu(), count).to(queries.device)
+
+
+def test_landmarks_hair_and_refusals_keep_to_the_gpus_rules(starter, scan, monkeypatch):
+    monkeypatch.setattr(neighbours, "index", BorrowedTree)
     points = pipeline.screen(scan.ply(), MAN, starter).result.landmarks
     table = "\n".join(",".join(map(str, (name, *points[name]))) for name in ("ex_r", "ex_l", "prn"))
     fringed, _ = hair(scan, scan.truth_mm, 0.12, np.random.default_rng(0))

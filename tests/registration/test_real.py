@@ -2,11 +2,22 @@
 
 import numpy as np
 import pytest
+import trimesh
 
 from benchmarks.accuracy import landmark_error_mm, placed_landmarks
-from benchmarks.real import ADULTS, LANDMARKED, SUBJECTS, SYNDROMIC, path_of, published_landmarks, real_scan
+from benchmarks.damage import cropped
+from benchmarks.real import (
+    ADULTS,
+    LANDMARKED,
+    SUBJECTS,
+    SYNDROMIC,
+    path_of,
+    published_landmarks,
+    real_scan,
+    upright,
+)
 from benchmarks.robustness import INFANT, PLANTED, drift, recovered, verdict
-from models.scan import read_landmarks
+from models.scan import Scan, read_landmarks
 
 pytestmark = pytest.mark.usefixtures("shared_data")
 MESHMONK_ERROR_MM = 1.93
@@ -33,6 +44,25 @@ def test_a_syndromic_face_is_registered_with_its_forehead(starter, register, nam
     middle = upright[upright[:, :2].norm(dim=1) < 25]
     tip = found.from_scan(placed_landmarks(starter, found)["prn"])
     assert (middle[middle[:, 2].argmax()] - tip).norm() < 6
+
+
+@pytest.mark.parametrize("name", ["apert-1", "apert-2", "crouzon-1", "muenke-1"])
+def test_a_more_severe_face_keeps_its_nose_and_eyes(starter, register, name):
+    """These heads share one mesh, so their difference from the control can be exaggerated."""
+    head, control = (trimesh.load(path_of(each), process=False) for each in (name, "control-1"))
+    severe = control.vertices + 1.25 * (head.vertices - control.vertices)
+    before, after = (
+        placed_landmarks(starter, register(Scan(v, head.faces))) for v in (head.vertices, severe)
+    )
+    for landmark in ("prn", "en_r", "ex_r", "en_l", "ex_l"):
+        vertex = np.linalg.norm(head.vertices - before[landmark], axis=1).argmin()
+        assert np.linalg.norm(severe[vertex] - after[landmark]) < 6
+
+
+@pytest.mark.parametrize("name", ["3dmd", "full-head", "apert-2"])
+def test_a_real_head_without_its_face_is_refused(starter, register, name):
+    head = upright(real_scan(name), register(real_scan(name)))
+    assert verdict(starter, cropped(head, head.vertices[:, 2] < -45)) == "no_face_found"
 
 
 @pytest.mark.parametrize("change", PLANTED)
