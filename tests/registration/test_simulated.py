@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+import trimesh
 
 from benchmarks.accuracy import simulated_scans, vertex_error_mm
 from benchmarks.damage import DAMAGES, posed
@@ -21,7 +22,7 @@ def error_mm(registration, truth_mm):
 
 def test_vertices_land_about_a_millimetre_from_the_truth(starter):
     errors = [vertex_error_mm(starter, scan) for scan in simulated_scans(16)]
-    assert np.mean(errors) < 1.1 and max(errors) < 2
+    assert np.mean(errors) <= 1.0 and max(errors) < 2
 
 
 def test_pose_format_units_and_winding_change_nothing(starter, scan):
@@ -45,6 +46,13 @@ def test_a_far_origin_and_stray_pieces_change_nothing(register, scan):
     triangles = np.vstack([scan.triangles, len(scan.vertices) + np.arange(300).reshape(-1, 3)])
     found, clean = register(Scan(np.vstack([scan.vertices, stray]) + 1e6, triangles)), register(scan)
     assert error_mm(found, clean.to_scan(clean.face_mm) + 1e6) < 0.2
+
+
+def test_a_face_is_found_above_a_body_and_before_a_wall(register, scan):
+    body = trimesh.creation.icosphere(3).apply_scale([220, 600, 130]).apply_translation([0, -750, -90])
+    wall = trimesh.creation.box([900, 900, 2]).apply_translation([0, 0, -300])
+    scene = trimesh.Trimesh(scan.vertices, scan.triangles) + body + wall
+    assert error_mm(register(Scan(np.array(scene.vertices), np.array(scene.faces))), scan.truth_mm) < 1.5
 
 
 def test_a_mirrored_face_gives_the_mirrored_fit(starter, register, face, scan_of):
