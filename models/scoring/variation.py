@@ -10,8 +10,8 @@ from models.scoring.reading import Reading
 
 # A half-trusted patch is taken to be off by this many times its usual noise.
 DOUBT = 3.0
-# A face may be this much smoother or rougher than controls in the parts that were not seen.
-ROUGHNESS_LIMITS = (0.5, 1.5)
+# A face may be this much smoother or rougher than controls, in variance, where it was not seen.
+ROUGHNESS_LIMITS = (0.25, 2.25)
 # Of the variance of the errors. More than this arises only by rounding, when next to nothing is missing.
 LARGEST_GAIN = 3.0
 # The scorers weigh broad shapes most, so distances are matched along this many of the largest axes.
@@ -36,7 +36,7 @@ class Discount:
 class Variation:
     """Evidence = x + Bᵀ θ. The face's own x has covariance I + A diag(variances) Aᵀ.
 
-    The rows of B are nuisances: rigid motions, expressions, and one error for each feature not wholly trusted.
+    The rows of B are nuisances: rigid motions, expressions, and an error for each feature not fully trusted.
     """
 
     axes: Tensor  # (D, K), orthonormal
@@ -78,10 +78,10 @@ class Variation:
         whole = self.discount(reading, torch.ones_like(reading.trust))(self.stand_ins)
         estimates = discount(self.stand_ins)
         errors = whole - estimates
-        own, full, estimated, erred = map(self._distance, (best.detach(), whole, estimates, errors))
+        own, full, estimated, erred = map(self._distance, (best, whole, estimates, errors))
         # The estimate allows for more noise than controls have, so its errors fall short of what it loses.
         gain = ((full - estimated) / erred.clamp(min=1e-6)).clamp(1, LARGEST_GAIN)
-        errors *= gain.sqrt() * (own / estimated).sqrt().clamp(*ROUGHNESS_LIMITS)
+        errors = errors * (gain * (own / estimated).clamp(*ROUGHNESS_LIMITS)).sqrt()
         return best + torch.cat([errors, -errors])
 
     def _distance(self, evidence: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ import torch
 
 from models.bundle import STARTER_FILE, Bundle, assemble, save_bundle
 from models.explanation.norms import fit_norms
+from models.flows.fitting import DEFAULT_STOPPING, Stopping
 from models.registration.prior import Prior
 from models.starter.card import starter_card
 from models.starter.controls import simulated_controls
@@ -14,15 +15,22 @@ from models.starter.growth import rebuild_population
 from models.starter.population import MAX_AGE, MIN_AGE, Population
 from models.starter.prior import build_prior
 from models.starter.reference import load_reference
-from models.training.fit import Report, fit_scorer
+from models.training.fit import Report, fit_scorer, silent
 
 PEOPLE = 8000
 SEED = 2022
 
 
-def fit_starter(population: Population, prior: Prior, people: int, seed: int, report: Report) -> Bundle:
+def fit_starter(
+    population: Population,
+    prior: Prior,
+    people: int,
+    seed: int,
+    report: Report = silent,
+    stopping: Stopping = DEFAULT_STOPPING,
+) -> Bundle:
     controls, template = simulated_controls(population, people, seed), population.template
-    scorer = fit_scorer(controls, template, prior.expressions_mm, seed, report)
+    scorer = fit_scorer(controls, template, prior.expressions_mm, seed, report, stopping)
     norms = fit_norms(template, controls.faces_mm, controls.ages, controls.sexes)
     ages, card = (MIN_AGE, MAX_AGE), starter_card(people)
     return assemble(template, prior, scorer, norms, reference="simulated", ages=ages, card=card)

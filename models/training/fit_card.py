@@ -21,10 +21,10 @@ def common_limits(ages: tuple[float, float]) -> list[str]:
 def calibration_figures(scorer: Scorer) -> dict[str, str]:
     """The flag rate that n held-out people give follows a beta distribution, whose SD this states."""
     count, rate = scorer.held_out.shape[1], 1 - DEFAULT_THRESHOLD / 100
-    spread = math.sqrt(rate * (1 - rate) / (count + 2))
+    points = 100 * math.sqrt(rate * (1 - rate) / (count + 2))
     return {
         "People held out for calibration": f"{count:,}",
-        "Controls flagged at the default threshold": f"{rate:.0%}, give or take {100 * spread:.1f} points (one SD)",
+        "Controls flagged at the default threshold": f"{rate:.0%}, give or take {points:.1f} points (one SD)",
     }
 
 
@@ -44,8 +44,8 @@ def cohort_card(
     return ModelCard(
         name=name,
         population=(
-            f"{len(controls):,} scans of {len(sexes):,} unaffected people, {sexes.count('female'):,} female and "
-            f"{sexes.count('male'):,} male, chosen by the site that trained this model."
+            f"{len(controls):,} scans of {len(sexes):,} unaffected people, {sexes.count('female'):,} female "
+            f"and {sexes.count('male'):,} male, chosen by the site that trained this model."
         ),
         ancestry=ancestry,
         people=len(sexes),

@@ -47,7 +47,7 @@ class PaperModel:
     flow: Flow
 
     def score(self, faces_mm: Tensor, ages: Sequence[float], sexes: Sequence[Sex]) -> Tensor:
-        """Return the paper's (N,) outlier scores: negative log likelihood, or squared reconstruction error."""
+        """Return the paper's (N,) scores: negative log likelihood, or squared reconstruction error."""
         batches = zip(faces_mm.split(BATCH), self.basis(ages, sexes).split(BATCH), strict=True)
         return torch.cat([self.flow.outlier_score(self.coordinates(faces), y) for faces, y in batches])
 
