@@ -51,8 +51,14 @@ def fill(backend: Backend, count: int, outcome: Outcome) -> None:
         screening_id = finish_next(backend, ending)
         with backend.transaction() as db:
             reviews.record(db, CLINICIAN, screening_id, "no_referral")
-    with backend.transaction() as db:
+    backend.engine.dispose()
+    with backend.engine.connect() as connection, Session(connection) as db:
+        if backend.settings.on_sqlite:
+            # One transaction of gigabytes crawls through a write-ahead log. The next connection restores it.
+            connection.connection.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_size = -1000000")
         _copy_all(db, count)
+        db.commit()
+    backend.engine.dispose()
     if not backend.settings.on_sqlite:
         # Autovacuum would have kept up with a table that grew over years.
         with backend.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
