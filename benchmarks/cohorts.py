@@ -1,28 +1,33 @@
-"""How the flag rate, the AUC and the cost of fitting change with the number of registered controls."""
+"""How the flag rate, the AUC and the cost of fitting change with the number of simulated controls."""
 
 import argparse
 import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context
 
 import numpy as np
 import torch
 
-from benchmarks.detection import aucs, cohorts
-from benchmarks.simulated import flag_rate, kept, registered, scored
+from benchmarks.detection import aucs
+from benchmarks.simulated import changed, flag_rate, kept, scored
 from benchmarks.tables import print_table
 from models.bundle import load_bundle, load_starter, save_bundle
+from models.starter.conditions import CONDITIONS
+from models.starter.controls import simulated_controls
+from models.starter.population import load_population
 from models.training.fit import fit_bundle
 
 REPEATS = {200: 4, 500: 2, 2500: 1}  # Each is on other people.
+CONTROLS_SEED, CASES_SEED = 1, 2
 
 
 def fit(size: int, repeat: int) -> tuple[bytes, float, float]:
     """Return a bundle, the processor seconds that fitting it took, and this process's peak in GB."""
     torch.set_num_threads(1)
-    starter, controls = load_starter(), registered("training", size, skip=repeat * size)
+    starter, controls = load_starter(), simulated_controls(load_population(), size, seed=size + repeat)
     start = time.process_time()
     bundle = fit_bundle(controls, starter.template, starter.prior, name="Benchmark", ancestry="simulated")
     seconds = time.process_time() - start
@@ -33,8 +38,10 @@ def measure(size: int, repeat: int, controls: int, cases: int) -> tuple[float, f
     # The fork server is small, so a child's peak is its own.
     with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
         data, seconds, gigabytes = pool.submit(fit, size, repeat).result()
-    scorer = load_bundle(data).scorer
-    scores = {name: scored(scorer, each)["headline"] for name, each in cohorts(controls, cases).items()}
+    scorer, people = load_bundle(data).scorer, simulated_controls(load_population(), cases, CASES_SEED)
+    tested = {name: replace(people, faces_mm=changed(people.faces_mm, name)) for name in CONDITIONS}
+    tested["none"] = simulated_controls(load_population(), controls, CONTROLS_SEED)
+    scores = {name: scored(scorer, each)["headline"] for name, each in tested.items()}
     mean_auc = np.mean(list(aucs({name: each.score for name, each in scores.items()}).values()))
     return flag_rate(scores["none"].percentile), float(mean_auc), seconds, gigabytes
 

@@ -41,12 +41,11 @@ def changed(faces_mm: Tensor, change: str) -> Tensor:
     return faces_mm if change == "none" else plant_condition(population.template, faces_mm, change)
 
 
-def registered(people: str, count: int, change: str = "none", skip: int = 0) -> Controls:
-    """Return `count` of the `people` of that name, past the first `skip`, less any whose scan was refused."""
-    chunks = [_chunk(people, start, change) for start in range(skip - skip % CHUNK, skip + count, CHUNK)]
+def registered(people: str, count: int, change: str = "none") -> Controls:
+    """Return the first `count` of the `people` of that name, less any whose scan was refused."""
+    chunks = [_chunk(people, start, change) for start in range(0, count, CHUNK)]
     joined = {name: torch.cat([chunk[name] for chunk in chunks]) for name in chunks[0]}
-    wanted = (joined["numbers"] >= skip) & (joined["numbers"] < skip + count)
-    found = {name: values[wanted] for name, values in joined.items()}
+    found = {name: values[joined["numbers"] < count] for name, values in joined.items()}
     return Controls(
         faces_mm=load_population().template.vertices_mm + found["offsets_mm"],
         assessed=found["assessed"],

@@ -33,7 +33,7 @@ def test_registered_people_score_as_drawn_ones_do_and_are_registered_once(starte
     assert abs(scores.mean()) < 3 / 30**0.5
 
     monkeypatch.setattr(simulated, "_register", None)
-    assert torch.equal(simulated.registered("controls", 10, skip=10).faces_mm, people.faces_mm[10:20])
+    assert torch.equal(simulated.registered("controls", 20).faces_mm, people.faces_mm[:20])
 
 
 def test_the_headline_finds_every_condition_and_a_small_face_that_the_papers_best_model_misses(
