@@ -96,7 +96,9 @@ def _from_cursor(caller: Caller, query: Query) -> Select[ScreeningRow]:
 def _selection(caller: Caller, wanted: Filter) -> Select[ScreeningRow]:
     statement = select(ScreeningRow).where(screenings.visible_to(caller), *_conditions(wanted))
     if wanted.order == "worklist":
-        statement = statement.order_by(ScreeningRow.urgency.desc())
+        # One patient's few rows are quicker to sort. Adding 0 keeps SQLite from walking the worklist's index.
+        urgency = ScreeningRow.urgency if wanted.patient_ref is None else ScreeningRow.urgency + 0
+        statement = statement.order_by(urgency.desc())
     return statement.order_by(ScreeningRow.created_at.desc(), ScreeningRow.id.desc())
 
 

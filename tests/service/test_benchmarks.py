@@ -29,20 +29,32 @@ def test_the_archive_fills_each_view_of_the_worklist(backend):
     assert counts == {"all": 200, "unreviewed": 30, "flagged": 10, "refused": 10, "reviewed": 170}
 
 
-@pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
-@pytest.mark.parametrize("view", VIEWS)
-def test_each_view_of_the_worklist_is_read_in_order_from_an_index(backend, view):
+def query_plan(backend, **wanted):
     archive.fill(backend, 100, scored())
     sent = []
     with backend.transaction() as db:
         event.listen(db.connection(), "before_cursor_execute", lambda *call: sent.append(call[2:4]))
-        lists.outline(db, archive.CLINICIAN, lists.Query(order="worklist", **VIEWS[view][1]))
+        lists.outline(db, archive.CLINICIAN, lists.Query(**wanted))
         statement, values = sent[0]
-        [step] = db.connection().exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", values)
+        return [
+            step.detail for step in db.connection().exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", values)
+        ]
+
+
+@pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("order", ["newest", "worklist"])
+def test_a_patients_history_is_read_from_the_patient_index(backend, order):
+    assert "patient_key=" in query_plan(backend, order=order, patient_ref="P-1")[0]
+
+
+@pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("view", VIEWS)
+def test_each_view_of_the_worklist_is_read_in_order_from_an_index(backend, view):
+    [step] = query_plan(backend, order="worklist", **VIEWS[view][1])
     narrowed_by = {
         "unreviewed": "unreviewed",
         "flagged": "flagged=",
         "refused": "status=",
         "reviewed": "urgency=",
     }
-    assert narrowed_by.get(view, "clinic=") in step.detail
+    assert narrowed_by.get(view, "clinic=") in step
