@@ -13,7 +13,8 @@ ROOT = Path(__file__).parents[2]
 # With no worker, readiness is rightly a 503; and a run must not revoke its own key.
 SELECTIONS = {
     "clinician": "--include-path-regex screenings",
-    "admin": "--exclude-path-regex screenings --exclude-operation-id-regex check_ready|revoke_key",
+    "admin": "--exclude-path-regex screenings --exclude-operation-id check_ready "
+    "--exclude-operation-id revoke_key",
 }
 OPTIONS = "--checks all --max-examples 8 --seed 1 --phases examples,coverage,fuzzing"
 
