@@ -112,7 +112,7 @@ def test_a_pickle_or_a_damaged_bundle_is_rejected_and_the_active_model_stays(sta
         (altered, "altered"),
         (save_bundle(replace(starter, self_test=starter.self_test + 1)), "self-test"),
         (save_bundle(replace(starter, self_test=starter.self_test / 0)), "not finite"),
-        (save_bundle(replace(starter, prior=misshapen)), "simulated face"),
+        (save_bundle(replace(starter, prior=misshapen)), "shapes"),
     ]:
         release = checked(admin, bundle)
         assert (release["status"], reason in release["reason"].lower()) == ("rejected", True), release[
