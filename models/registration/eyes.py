@@ -9,10 +9,10 @@ from torch import Tensor
 
 from models.registration.anchors import blend_of
 from models.registration.detail import Draft
-from models.registration.fit import Anchors
+from models.registration.fit import Anchors, Fit, Fitter
 from models.registration.graph import Graph
-from models.registration.placement import Placement
 from models.registration.prior import Prior
+from models.registration.retruded import retruded_face
 from models.registration.surface import dot
 from models.template import Template
 
@@ -24,12 +24,14 @@ MAX_OPEN_BORDER = 0.05  # A hole that reaches further is not the eye's.
 FINE_PASSES, BROAD_PASSES = 4, 24
 BULGE_BELOW_MM, BULGE_RADII_MM = 5.0, (11.0, 14.0)
 MIN_BULGE_MM = 1.35  # An ordinary eyelid stands out by 0.5 to 1.3 mm.
+# Lids may be full on any face. The globe itself stands out where the midface is this far toward retruded.
+MIN_RETRUSION = 0.3
 TOLERANCE_MM = 0.4
 
 
 class EyeFinder:
-    def __init__(self, template: Template, prior: Prior, graph: Graph) -> None:
-        self._graph = graph
+    def __init__(self, template: Template, prior: Prior, fitter: Fitter, graph: Graph) -> None:
+        self._graph, self._retruded = graph, retruded_face(template, prior, fitter)
         eyes = torch.stack([template.region("eye_r"), template.region("eye_l")], 1)
         orbits = graph.grow(eyes, REACH_RINGS) & (eyes | ~template.region("nose")[:, None])
         self._eye_sizes, self._orbits = eyes.sum(0), orbits.T.float()
@@ -41,13 +43,15 @@ class EyeFinder:
             ((front - centres[:, None]) / front.new_tensor(BULGE_RADII_MM)).norm(dim=2) < 1
         ).float()
 
-    def anchors(self, draft: Draft, placement: Placement) -> Anchors | None:
+    def anchors(self, draft: Draft, fit: Fit) -> Anchors | None:
         """Return anchors at the middle of both eyes, if both are holes or both bulge."""
         middles = self._openings(draft)
-        middles = self._bulges(draft) if middles is None else middles
+        retrusion = fit.coefficients[: len(self._retruded)] @ self._retruded / self._retruded.square().sum()
+        if middles is None and retrusion > MIN_RETRUSION:
+            middles = self._bulges(draft)
         if middles is None:
             return None
-        return Anchors(("eye_r", "eye_l"), self._blend, placement.apply(middles), TOLERANCE_MM)
+        return Anchors(("eye_r", "eye_l"), self._blend, fit.placement.apply(middles), TOLERANCE_MM)
 
     def _openings(self, draft: Draft) -> Tensor | None:
         unseen = (draft.gaps.miss > 1).float()

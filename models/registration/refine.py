@@ -16,6 +16,7 @@ from models.template import Template
 
 SAMPLE_MM = 1.2
 REFITS = 3
+CLEAR = 0.83  # In merit. Nine ordinary faces in ten reach it.
 NEGLIGIBLE = 0.005  # So small a part of the template does not move the fit.
 
 
@@ -30,7 +31,7 @@ class Refiner:
     def __init__(self, template: Template, prior: Prior, fitter: Fitter, detailer: Detailer) -> None:
         self._lattice, self._fitter, self._detailer = prior.lattice, fitter, detailer
         self._inspector = Inspector(template, detailer.graph)
-        self._eyes = EyeFinder(template, prior, detailer.graph)
+        self._eyes = EyeFinder(template, prior, fitter, detailer.graph)
 
     def refine(self, surface: Surface, found: Candidate, given: Anchors | None) -> Refined:
         fit, mm = found.fit, float(found.fit.placement.scale)
@@ -41,9 +42,9 @@ class Refiner:
             draft = self._detailer.draft(cloud, fit)
             clutter = self._inspector.inspect(draft.gaps)
             if given is None and not found.likeness.is_sure:
-                anchors = self._eyes.anchors(draft, fit.placement) or anchors
+                anchors = self._eyes.anchors(draft, fit) or anchors
             trust = trust * ~clutter.doubtful[self._lattice]
             # A clean, ordinary face is done in one pass. An unusual one starts further from its fit.
-            if found.likeness.is_sure and trust.mean() > 1 - NEGLIGIBLE:
+            if found.likeness.merit >= CLEAR and trust.mean() > 1 - NEGLIGIBLE:
                 break
         return Refined(fit, draft, ~clutter.covered & (draft.gaps.miss < 1))

@@ -1,6 +1,7 @@
 import csv
 import io
 import re
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -16,6 +17,8 @@ from models.starter.scans import make_scan
 from models.template import LANDMARKS
 from tests.service.stack import post_scan, screened
 
+# An unchanged view is drawn with exactly the same pixels.
+VISIBLE_PIXELS = 200
 TABLET = {"viewport": {"width": 768, "height": 1024}, "has_touch": True}
 # Where a point of the scan's own frame is drawn, in pixels from the canvas's corner.
 LOCATE = """async (point) => {
@@ -59,8 +62,8 @@ def drawn(page):
     return pixels[10:-10, 130:-130]
 
 
-def differ(first, second):
-    return (np.abs(first - second).max(-1) > 12).mean() > 0.005
+def changed_pixels(first, second):
+    return int((np.abs(first - second).max(-1) > 12).sum())
 
 
 def tab_to(page, selector):
@@ -150,7 +153,8 @@ def test_each_map_the_slider_and_the_keys_change_the_view(sign_in, full_left_che
     for key in ("ArrowRight", "+"):
         page.locator("canvas").press(key)
         views.append(drawn(page))
-    assert all(differ(view, other) for number, view in enumerate(views) for other in views[:number])
+    changes = {(a, b): changed_pixels(views[a], views[b]) for a, b in combinations(range(len(views)), 2)}
+    assert min(changes.values()) > VISIBLE_PIXELS, changes
 
 
 def test_on_a_tablet_pages_fit_and_a_finger_turns_the_face(sign_in, full_left_cheek):
@@ -163,7 +167,7 @@ def test_on_a_tablet_pages_fit_and_a_finger_turns_the_face(sign_in, full_left_ch
     for kind, right in (("touchStart", 0), ("touchMove", 40), ("touchMove", 90), ("touchEnd", None)):
         points = [] if right is None else [{"x": box["x"] + 300 + right, "y": box["y"] + 200}]
         touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
-    assert differ(before, drawn(page))
+    assert changed_pixels(before, drawn(page)) > VISIBLE_PIXELS
 
 
 def test_without_webgl_the_pictures_stand_in(sign_in, full_left_cheek):
