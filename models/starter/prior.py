@@ -1,4 +1,4 @@
-"""Builds the registration prior: ordinary variation, growth, and room for faces like none in the population."""
+"""Builds the registration prior: ordinary variation, growth, and room for faces unlike any control."""
 
 import numpy as np
 import torch
