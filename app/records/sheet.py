@@ -10,6 +10,7 @@ from pathlib import Path
 
 from fontTools.ttLib import TTFont
 from fpdf import FPDF
+from fpdf.util import Padding
 
 FONTS = Path(str(files("weblate_fonts"))) / "static" / "weblate_fonts"
 REGULAR = FONTS / "source-sans" / "ttf" / "SourceSans3-Regular.ttf"
@@ -139,7 +140,7 @@ class Sheet(FPDF):
             self.drawable(text),
             align="L",
             fill=True,
-            padding=(2 * self.zoom, 3),
+            padding=Padding(2 * self.zoom, 3, 2 * self.zoom, 3),
             new_x="LMARGIN",
             new_y="NEXT",
         )

@@ -60,7 +60,7 @@ def result_view(scan: Surface, to_scan: Array, maps: Maps, landmarks_mm: Array, 
         "z": (Z_SCORE, maps.z),
         "asymmetry": (ASYMMETRY, maps.asymmetry_mm),
     }
-    arrays = {
+    arrays: dict[str, Array] = {
         "scan_triangles": scan.triangles.astype(np.uint16),
         "triangles": maps.triangles.astype(np.uint16),
         "assessed": maps.assessed.astype(np.uint8),

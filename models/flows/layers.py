@@ -102,7 +102,8 @@ class Rotation(Layer):
         system = identity + signed[..., None] * (planes.T @ planes).roll(rank, 0)
         pushed = signed * (x @ planes).roll(rank, -1)
         solution: Tensor = torch.linalg.solve_ex(system, pushed[..., None]).result[..., 0]
-        return x - 2 * solution @ planes.T
+        rotated: Tensor = x - 2 * solution @ planes.T
+        return rotated
 
 
 class Coupling(Layer):

@@ -71,4 +71,5 @@ class EyeFinder:
         if not (peaks > MIN_BULGE_MM).all():
             return None
         caps = (relief - peaks / 2).clamp(min=0)
-        return caps @ surface / caps.sum(1, keepdim=True)
+        middles: Tensor = caps @ surface / caps.sum(1, keepdim=True)
+        return middles

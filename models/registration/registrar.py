@@ -40,7 +40,10 @@ class Registration:
     sure: bool = True  # False when the features only loosely follow the pattern of a face
 
     def to_scan(self, points_mm: Tensor) -> Floats:
-        return self.pose.apply(points_mm).cpu().double().numpy() / MM_PER_UNIT[self.units] + self.origin
+        placed: Floats = (
+            self.pose.apply(points_mm).cpu().double().numpy() / MM_PER_UNIT[self.units] + self.origin
+        )
+        return placed
 
     def from_scan(self, points: Floats) -> Tensor:
         return self.pose.undo(

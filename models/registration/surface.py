@@ -69,7 +69,8 @@ class Surface:
         return torch.from_numpy((points - self.origin) / self.length).to(self.corners)
 
     def to_scan(self, points: Tensor) -> Floats:
-        return points.cpu().double().numpy() * self.length + self.origin
+        placed: Floats = points.cpu().double().numpy() * self.length + self.origin
+        return placed
 
     def within(self, centre: Tensor, radius: float) -> "Surface":
         offsets = self.corners - centre

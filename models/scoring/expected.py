@@ -22,7 +22,8 @@ class ExpectedFaces:
 
     def __call__(self, context: Tensor) -> Tensor:
         """Return the (V, 3) face of one (C,) context."""
-        return self.template.vertices_mm + torch.tensordot(context, self._changes_mm, 1)
+        face: Tensor = self.template.vertices_mm + torch.tensordot(context, self._changes_mm, 1)
+        return face
 
     @cached_property
     def _changes_mm(self) -> Tensor:

@@ -58,7 +58,8 @@ class Probes:
 
     @staticmethod
     def _gather(values: Tensor, vertices: Tensor) -> Tensor:
-        return values.index_select(1, vertices.flatten()).unflatten(1, vertices.shape)
+        gathered: Tensor = values.index_select(1, vertices.flatten()).unflatten(1, vertices.shape)
+        return gathered
 
     def trust(self, assessed: Tensor) -> Tensor:
         """Return (D,): 1 for a wholly assessed patch, falling smoothly to 0."""

@@ -8,7 +8,7 @@ from torch import Tensor
 from models.explanation.measurements import face_size
 from models.template import LANDMARKS, Template
 
-SIDEWAYS, UP, FORWARD = torch.eye(3)
+SIDEWAYS, UP, FORWARD = (torch.eye(3)[axis] for axis in range(3))
 
 
 def _bump(

@@ -105,7 +105,10 @@ def _children(reference: ReferenceShapes) -> Tensor:
     ages = AGES.clamp_max(CHILDHOOD_ENDS)
     known = design(reference.child_ages, _male(reference.child_sexes), ages)
     wanted = torch.stack([design(ages, torch.full_like(ages, sex), ages) for sex in (0, 1)])
-    return torch.tensordot((wanted @ ridge(known, CHILD_PENALTY)).float(), reference.child_means_mm, 1)
+    means: Tensor = torch.tensordot(
+        (wanted @ ridge(known, CHILD_PENALTY)).float(), reference.child_means_mm, 1
+    )
+    return means
 
 
 def _adults(reference: ReferenceShapes, norm_mean: Tensor) -> Tensor:
@@ -126,7 +129,8 @@ def _adults(reference: ReferenceShapes, norm_mean: Tensor) -> Tensor:
     means = torch.tensordot(wanted @ solver, shapes, 1)
     at = int(torch.searchsorted(AGES, ADULT_SIZE_AGE))
     scale = norm_mean[:, at].sum(1) / normed_distances(reference.template, means[:, at]).sum(1)
-    return means * scale[:, None, None, None]
+    scaled: Tensor = means * scale[:, None, None, None]
+    return scaled
 
 
 def _modes_within_sex(reference: ReferenceShapes) -> Tensor:
@@ -135,7 +139,8 @@ def _modes_within_sex(reference: ReferenceShapes) -> Tensor:
     growing = torch.nn.functional.normalize(face_size(mean + modes) - face_size(mean - modes), dim=0)
     shrinking = torch.eye(len(modes)) - (1 - SIZE_SD_WITHIN_SEX) * growing.outer(growing)
     scale = (face_size(reference.template.vertices_mm) / face_size(mean)) ** VARIATION_EXPONENT
-    return scale * torch.tensordot(shrinking, modes, 1)
+    scaled: Tensor = scale * torch.tensordot(shrinking, modes, 1)
+    return scaled
 
 
 def _distance_variation(template: Template, modes_mm: Tensor) -> tuple[Tensor, Tensor]:

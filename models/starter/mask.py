@@ -50,7 +50,10 @@ def _reach(flat: Floats) -> Floats:
 
 def _outline() -> Floats:
     bearing = np.linspace(0, np.pi, 2000)
-    return np.column_stack([np.sin(bearing).round(12), np.cos(bearing)]) * _rim_radius(bearing)[:, None]
+    outline: Floats = (
+        np.column_stack([np.sin(bearing).round(12), np.cos(bearing)]) * _rim_radius(bearing)[:, None]
+    )
+    return outline
 
 
 def _lifting(vertices: Floats, triangles: Indices) -> LinearNDInterpolator:

@@ -59,7 +59,8 @@ class Population:
     def mean(self, ages: Sequence[float], sexes: Sequence[Sex]) -> Tensor:
         """Return the (N, V, 3) mean faces."""
         weights = self._look_up(self.growth_weights, ages, sexes)
-        return self.template.vertices_mm + torch.tensordot(weights, self.growth_mm, 1)
+        faces: Tensor = self.template.vertices_mm + torch.tensordot(weights, self.growth_mm, 1)
+        return faces
 
     def draw(self, ages: Sequence[float], sexes: Sequence[Sex], generator: torch.Generator) -> Tensor:
         """Return (N, V, 3) individual faces, rigidly aligned to the template."""

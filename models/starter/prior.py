@@ -111,7 +111,10 @@ def _freedom(points: Tensor, features: Tensor) -> Tensor:
 
     def kernel(others: Tensor) -> Tensor:
         squares = torch.cdist(points, others).square()
-        terms = ((length, torch.lerp(*points.new_tensor(sds), features)) for length, *sds in FREEDOMS)
+        terms = (
+            (length, torch.lerp(points.new_tensor(plain), points.new_tensor(featured), features))
+            for length, plain, featured in FREEDOMS
+        )
         # The clamp keeps far pairs from becoming subnormal numbers, which are very slow.
         return torch.stack(
             [sd[:, None] * sd * (-squares / length**2).clamp(min=-30).exp() for length, sd in terms]
@@ -131,7 +134,8 @@ def _leading_modes(covariance: Tensor, points: Tensor) -> Tensor:
         space = covariance @ space
         space = torch.linalg.qr(space - motions @ (motions.T @ space)).Q
     variances, vectors = torch.linalg.eigh(space.T @ covariance @ space)
-    return ((space @ vectors) * variances.sqrt()).T.flip(0)[:MODES].reshape(MODES, -1, 3)
+    modes: Tensor = ((space @ vectors) * variances.sqrt()).T.flip(0)[:MODES].reshape(MODES, -1, 3)
+    return modes
 
 
 def _probes(template: Template, lattice: Tensor) -> Tensor:

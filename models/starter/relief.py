@@ -58,7 +58,8 @@ class Relief:
         alike, unlike = ((1 - self.asymmetric) / 2) ** 0.5, (self.asymmetric / 2) ** 0.5
         field = (alike + unlike) * field + (alike - unlike) * template.mirrored(field)
         amplitude = (self.log_amplitude_sd * torch.randn(count, 1, 1, generator=generator)).exp()
-        return amplitude * field
+        relief: Tensor = amplitude * field
+        return relief
 
 
 def _near_features(template: Template) -> Tensor:

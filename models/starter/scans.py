@@ -103,8 +103,8 @@ def _layout(template: Template) -> _Layout:
     extended = np.vstack([triangles, *(np.stack(band, -1).reshape(-1, 3) for band in bands)])
     remeshed = Delaunay(flat[extended].mean(1)).simplices.astype(np.int64)
     # The triangulation fills the outline's hollows with slivers.
-    outermost = np.isin(extended, rings[-1]).any(1)
-    return _Layout(rim, extended, remeshed[~outermost[remeshed].all(1)])
+    outermost = np.isin(extended, rings[-1])[remeshed].any(2).all(1)
+    return _Layout(rim, extended, remeshed[~outermost])
 
 
 # Label, age, sex and planted condition. The conditions are at a severity that anyone can see.

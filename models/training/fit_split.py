@@ -75,7 +75,8 @@ def unbroken_rows(ages: Sequence[float]) -> list[int]:
         if not runs or math.log1p(ages[row]) - math.log1p(ages[runs[-1][-1]]) > WIDEST_AGE_GAP:
             runs.append([])
         runs[-1].append(row)
-    return sorted(max(runs, key=len, default=[]))
+    longest: list[int] = max(runs, key=len, default=[])
+    return sorted(longest)
 
 
 def age_range(ages: Sequence[float], people: Sequence[str]) -> tuple[float, float]:
@@ -93,7 +94,9 @@ def split_by_person(controls: Controls, shares: Sequence[float], seed: int) -> l
     for row, person in enumerate(controls.people):
         rows.setdefault(person, []).append(row)
     generator, people = random.Random(seed), list(rows.values())
-    for faces in (people, *people):
+    unshuffled = people.copy()
+    generator.shuffle(people)
+    for faces in unshuffled:
         generator.shuffle(faces)
     ends = [round(total * len(people)) for total in accumulate(shares, initial=0.0)]
     return [people[start:end] for start, end in pairwise(ends)]
