@@ -24,5 +24,5 @@ def test_a_small_rebuild_ranks_faces_as_the_shipped_starter_does(starter, popula
     loaded, few = load_bundle(save_bundle(small)), fresh.take(range(100))
     scores = torch.stack([scored(each.scorer, few)["headline"].score for each in (loaded, starter)])
     assert torch.corrcoef(scores)[0, 1] > 0.7
-    assert scores[0].mean() == pytest.approx(scores[1].mean(), abs=0.35)
+    assert abs(scores[0].mean() - scores[1].mean()) < 0.35
     assert loaded.manifest.card.tuned_on == starter.manifest.card.tuned_on
