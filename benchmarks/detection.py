@@ -32,8 +32,8 @@ Cohorts = dict[str, Controls]  # By condition, and "none" for the controls.
 Aucs = dict[str, float]
 
 
-def cohorts(controls: int, cases: int) -> Cohorts:
-    affected = {condition: registered("cases", cases, condition) for condition in CONDITIONS}
+def cohorts(controls: int, cases: int, severity: float) -> Cohorts:
+    affected = {condition: registered("cases", cases, condition, severity) for condition in CONDITIONS}
     return {"none": registered("controls", controls)} | affected
 
 
@@ -81,8 +81,10 @@ def main() -> None:
     parser.add_argument("--training", type=int, default=1000)
     parser.add_argument("--controls", type=int, default=1000)
     parser.add_argument("--cases", type=int, default=150)
+    parser.add_argument("--severity", type=float, default=1.0)
     options = parser.parse_args()
-    training, tested = registered("training", options.training), cohorts(options.controls, options.cases)
+    training = registered("training", options.training)
+    tested = cohorts(options.controls, options.cases, options.severity)
     print(f"Registered for training: {len(training)}; for testing:", {k: len(v) for k, v in tested.items()})
 
     def measured(name: str, measure: Callable) -> dict:

@@ -33,17 +33,17 @@ SAME_FIT_MM = 0.1
 SOURCES = ("flows/*.py", "registration/*.py", "scoring/*.py", "training/fit*.py")
 
 
-def changed(faces_mm: Tensor, change: str) -> Tensor:
+def changed(faces_mm: Tensor, change: str, severity: float = 1.0) -> Tensor:
     """Return the faces with one of CONDITIONS or MILD_EXPRESSIONS, or as they are for "none"."""
     population = load_population()
     if change in MILD_EXPRESSIONS:
         return faces_mm + MILD_EXPRESSIONS[change] * population.expressions_mm[change]
-    return faces_mm if change == "none" else plant_condition(population.template, faces_mm, change)
+    return faces_mm if change == "none" else plant_condition(population.template, faces_mm, change, severity)
 
 
-def registered(people: str, count: int, change: str = "none") -> Controls:
+def registered(people: str, count: int, change: str = "none", severity: float = 1.0) -> Controls:
     """Return the first `count` of the `people` of that name, less any whose scan was refused."""
-    chunks = [_chunk(people, start, change) for start in range(0, count, CHUNK)]
+    chunks = [_chunk(people, start, change, severity) for start in range(0, count, CHUNK)]
     joined = {name: torch.cat([chunk[name] for chunk in chunks]) for name in chunks[0]}
     found = {name: values[joined["numbers"] < count] for name, values in joined.items()}
     return Controls(
@@ -56,20 +56,20 @@ def registered(people: str, count: int, change: str = "none") -> Controls:
     )
 
 
-def _chunk(people: str, start: int, change: str) -> dict[str, Tensor]:
-    recipe = repr((people, start, change, CONDITIONS.get(change)))
+def _chunk(people: str, start: int, change: str, severity: float) -> dict[str, Tensor]:
+    recipe = repr((people, start, change, CONDITIONS.get(change), severity))
     path = _folder() / f"{people}-{change}-{start}-{zlib.crc32(recipe.encode()):08x}.safetensors"
     if not path.exists():
         unfinished = path.with_suffix(".part")
-        save_file(_register(zlib.crc32(f"{people} {start}".encode()), start, change), unfinished)
+        save_file(_register(zlib.crc32(f"{people} {start}".encode()), start, change, severity), unfinished)
         unfinished.replace(path)
     return load_file(path)
 
 
-def _register(seed: int, start: int, change: str) -> dict[str, Tensor]:
+def _register(seed: int, start: int, change: str, severity: float) -> dict[str, Tensor]:
     template, rng = load_population().template, np.random.default_rng(seed)
     people, found = load_population().sample(CHUNK, torch.Generator().manual_seed(seed)), {}
-    for row, face in enumerate(changed(people.faces_mm, change)):
+    for row, face in enumerate(changed(people.faces_mm, change, severity)):
         scan = make_scan(template, face, rng)
         try:
             found[row] = registrar().register(Scan(scan.vertices, scan.triangles))

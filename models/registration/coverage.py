@@ -6,6 +6,8 @@ from models.result import Refused
 from models.template import REGIONS, Template
 
 MIN_COVERAGE = 0.72
+# A faint match is believed only of a nearly whole face. With parts missing, it may lie on the wrong features.
+MIN_COVERAGE_IF_FAINT = 0.85
 MIN_NOSE = 0.3  # The rest of the face is placed by the nose.
 NOTABLE_GAP = 0.1  # A region is named when this much of it is missing.
 WORDS = {"eye_r": "right eye", "eye_l": "left eye", "cheek_r": "right cheek", "cheek_l": "left cheek"}
@@ -28,9 +30,9 @@ def in_words(regions: list[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def require_enough(template: Template, assessed: Tensor) -> None:
-    coverage = float(assessed.float().mean())
-    if coverage < MIN_COVERAGE or 1 - missing_shares(template, assessed)["nose"] < MIN_NOSE:
+def require_enough(template: Template, assessed: Tensor, faint: bool) -> None:
+    coverage, needed = float(assessed.float().mean()), MIN_COVERAGE_IF_FAINT if faint else MIN_COVERAGE
+    if coverage < needed or 1 - missing_shares(template, assessed)["nose"] < MIN_NOSE:
         raise Refused(
             "incomplete_face",
             f"Too little of the face can be assessed ({coverage:.0%}). Missing or covered: the "

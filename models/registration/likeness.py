@@ -31,6 +31,8 @@ CHANCE_SYMMETRY, SYMMETRY_WEIGHT = 0.65, 0.55
 PART_OF_A_FACE, MIN_SEEN = 0.7, 0.3
 # A search tries hundreds of places, and the best of them matches by chance. Landmarks name a single place.
 VOUCHED_FOR = 0.42
+# The template squeezed onto half a face matches by less than this.
+FAINT = 0.66
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,10 @@ class Likeness:
     @property
     def is_sure(self) -> bool:
         return self.merit >= SURE
+
+    @property
+    def is_faint(self) -> bool:
+        return self.value < FAINT and not self.vouched
 
     @property
     def is_face(self) -> bool:

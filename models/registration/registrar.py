@@ -86,6 +86,7 @@ class Registrar:
             if anchors is not None and found.likeness.is_sure:
                 anchors = replace(anchors, tolerance_mm=CLEAR_FACE_TOLERANCE_MM)
             refined = self._refiner.refine(surface, found, anchors)
+            coverage.require_enough(self._template, refined.assessed, found.likeness.is_faint)
             return self._finish(surface, refined, units, sure=found.likeness.value >= SURE)
         except Refused as refused:
             best = found.fit.placement.apply(self._detailer.points(found.fit))
@@ -101,7 +102,6 @@ class Registrar:
 
     def _finish(self, surface: Surface, refined: Refined, stated: Units | None, sure: bool) -> Registration:
         template, placement, assessed = self._template, refined.fit.placement, refined.assessed
-        coverage.require_enough(template, assessed)
         face, residual = self._detailer.settle(refined.draft, assessed)
         landmarks = template.landmarks(face)
         size = float(placement.scale) * surface.length

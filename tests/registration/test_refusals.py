@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from benchmarks.damage import cropped
-from benchmarks.nonfaces import nonfaces
+from benchmarks.damage import cropped, posed
+from benchmarks.nonfaces import half_face, nonfaces
 from benchmarks.robustness import verdict
 from models.result import Refused
 from models.scan import Scan
@@ -35,6 +35,12 @@ def test_generated_surfaces_are_refused(starter):
     verdicts = [(kind, verdict(starter, scan)) for kind, scan in nonfaces(20)]
     assert len({kind for kind, _ in verdicts}) == 7
     assert [each for each in verdicts if each[1] not in ("no_face_found", "incomplete_face")] == []
+
+
+@pytest.mark.parametrize("seed", [(1, 108), (5, 95)], ids=["lower", "upper"])
+def test_half_a_face_is_refused_though_the_template_can_be_squeezed_onto_it(register, seed):
+    rng = np.random.default_rng(seed)
+    assert refusal(register, posed(half_face(rng), rng)[0]).code in ("no_face_found", "incomplete_face")
 
 
 @pytest.mark.parametrize(
