@@ -1,6 +1,5 @@
 """The shipped starter is what its command builds from the public reference data."""
 
-import pytest
 import torch
 
 from benchmarks.simulated import scored
