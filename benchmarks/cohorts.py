@@ -20,7 +20,7 @@ from models.starter.controls import simulated_controls
 from models.starter.population import load_population
 from models.training.fit import fit_bundle
 
-REPEATS = {200: 4, 500: 2, 2500: 1}  # Each is on other people.
+REPEATS = {200: 8, 500: 8, 2500: 2}  # Each is on other people.
 CONTROLS_SEED, CASES_SEED = 1, 2
 
 

@@ -1,10 +1,9 @@
 """Whether registration holds across poses, exports and planted changes, and refuses what is not a face."""
 
 import argparse
-import json
 from collections import Counter
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 import torch
@@ -14,6 +13,7 @@ from scipy.spatial import KDTree
 from benchmarks.damage import posed
 from benchmarks.nonfaces import nonfaces
 from benchmarks.real import ADULTS, SUBJECTS, SYNDROMIC, real_scan, upright
+from benchmarks.simulated import kept
 from benchmarks.tables import print_table
 from models.bundle import Bundle, load_starter
 from models.pipeline import registrar_of
@@ -22,10 +22,10 @@ from models.scan import Scan, read_scan
 from models.starter.conditions import CHANGES
 from models.subject import Subject
 
-CACHE = Path(".cache/robustness")
 FORMATS = ("ply", "obj", "stl", "glb", "off")
 PLANTED, PLANTED_MM = ("chin", "nose", "eye_spacing"), 5.0
 FADE_MM = 15.0  # A planted change dies away over this distance from the face.
+NONFACE_SEED = 2  # Not among the surfaces on which the thresholds were chosen.
 INFANT = Subject(1.5, "unknown")
 
 
@@ -80,18 +80,11 @@ def verdict(bundle: Bundle, scan: Scan) -> str:
     return "registered"
 
 
-def _kept(bundle: Bundle, name: str, measure: Callable, *arguments: object) -> list:
-    path = CACHE / bundle.manifest.id / f"{name}.json"
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(measure(bundle, *arguments)))
-    return json.loads(path.read_text())
-
-
 def _print_drift(bundle: Bundle, counts: dict[str, int]) -> None:
     rows = []
     for name, count in counts.items():
-        moves = _kept(bundle, f"{name}-{count}", drift, real_scan(name), SUBJECTS.get(name, INFANT), count)
+        subject = SUBJECTS.get(name, INFANT)
+        moves = kept(f"drift {name} {count}", partial(drift, bundle, real_scan(name), subject, count))
         rows.append((name, f"{len(moves)} of {count}", *np.mean(moves, 0), *np.max(moves, 0)))
     header = ["Scan", "Registered", "Landmarks move (mm)", "Score moves", "Worst (mm)", "Worst score"]
     print_table(header, rows, digits=2)
@@ -100,7 +93,7 @@ def _print_drift(bundle: Bundle, counts: dict[str, int]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--poses", type=int, default=50)
-    parser.add_argument("--nonfaces", type=int, default=200)
+    parser.add_argument("--nonfaces", type=int, default=400)
     options, bundle = parser.parse_args(), load_starter()
     _print_drift(
         bundle, dict.fromkeys(SUBJECTS, options.poses) | dict.fromkeys(SYNDROMIC, options.poses // 5)
@@ -110,9 +103,9 @@ def main() -> None:
     rows = [(change, 100 * np.median(each), 100 * min(each)) for change, each in shares.items()]
     print_table(["Planted 5 mm change", "Recovered, median (%)", "Least (%)"], rows, digits=0)
 
-    cases = enumerate(nonfaces(options.nonfaces, seed=1))
+    cases = enumerate(nonfaces(options.nonfaces, seed=NONFACE_SEED))
     verdicts = Counter(
-        (kind, _kept(bundle, f"nonface-{turn}", verdict, scan)) for turn, (kind, scan) in cases
+        (kind, kept(f"nonface {turn}", partial(verdict, bundle, scan))) for turn, (kind, scan) in cases
     )
     print_table(["Surface", "Outcome", "Cases"], [(*key, count) for key, count in sorted(verdicts.items())])
 
