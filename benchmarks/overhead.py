@@ -66,14 +66,3 @@ def _activate_new_model(admin: httpx.Client, number: int) -> None:
     address = admin.post("/v1/models", files={"bundle": save_bundle(renamed)}).headers["Location"]
     eventually(lambda: admin.get(address).json()["status"] != "checking")
     admin.post(f"{address}/activate", json={"acknowledge_simulated": True}).raise_for_status()
-
-
-def main() -> None:
-    print("| Mode | Added (s) | Reply (s) | First after a start (s) | First after an activation (s) |")
-    print("|---|---:|---:|---:|---:|")
-    for mode, measure in (("Postgres and Redis", production_overhead), ("Embedded", embedded_overhead)):
-        print(f"| {mode} | " + " | ".join(f"{seconds:.2f}" for seconds in vars(measure()).values()) + " |")
-
-
-if __name__ == "__main__":
-    main()

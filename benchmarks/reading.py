@@ -1,16 +1,16 @@
 """Time and memory of reading a scan, in each format, and of refusing one past the limits."""
 
-import argparse
 import gzip
 import statistics
 import struct
 import time
 import tracemalloc
 from collections.abc import Iterator
-from pathlib import Path
 
 import trimesh
 
+from benchmarks.real import path_of
+from benchmarks.tables import print_table
 from models.result import MAX_SCAN_BYTES, Refused
 from models.scan import read_scan
 from models.scan.refusals import MAX_TRIANGLES
@@ -19,8 +19,8 @@ FORMATS = ("obj", "ply", "stl", "glb", "off")
 REPEATS = 3
 
 
-def cases(data: Path) -> Iterator[tuple[str, bytes]]:
-    native = (data / "scans/3dmd.obj").read_bytes()
+def cases() -> Iterator[tuple[str, bytes]]:
+    native = path_of("3dmd").read_bytes()
     yield "3dmd.obj", native
     scan = read_scan(native)
     mesh = trimesh.Trimesh(scan.vertices, scan.triangles, process=False)
@@ -48,16 +48,15 @@ def cpu_seconds(content: bytes) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    print("| File | MiB | Outcome | CPU time (s) | Peak memory (MiB) |\n|---|---:|---|---:|---:|")
-    for label, content in cases(parser.parse_args().data):
+    rows = []
+    for label, content in cases():
         seconds = statistics.median(cpu_seconds(content) for _ in range(REPEATS))
         tracemalloc.start()
         outcome = read(content)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        print(f"| {label} | {len(content) / 2**20:.1f} | {outcome} | {seconds:.3f} | {peak / 2**20:.0f} |")
+        rows.append((label, len(content) / 2**20, outcome, seconds, round(peak / 2**20)))
+    print_table(["File", "MiB", "Outcome", "CPU time (s)", "Peak memory (MiB)"], rows, digits=2)
 
 
 if __name__ == "__main__":

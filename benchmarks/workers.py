@@ -69,14 +69,3 @@ def tenfold_obj() -> bytes:
     fans = [np.column_stack([split[:, side - 1], split[:, side], centres]) for side in range(3)]
     vertices = np.vstack([vertices, vertices[split].mean(1)])
     return trimesh.Trimesh(vertices, np.vstack([kept, *fans]), process=False).export(file_type="obj").encode()
-
-
-def main() -> None:
-    print(f"A worker's peak memory on 1.1 million triangles: {peak_memory_gb():.2f} GB")
-    rates = throughput()
-    print(f"One worker: {rates.one_worker_per_s:.2f} scans a second")
-    print(f"Two workers: {rates.two_workers_per_s:.2f} scans a second, {rates.ratio:.2f} times as many")
-
-
-if __name__ == "__main__":
-    main()
