@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot, softplus
 
 from models.mesh import farthest_points
-from models.scoring.reading import compare
+from models.scoring.reading import template_reading
 from models.scoring.scorer import Scorer
 from models.template import LANDMARKS, REGIONS, Template
 
@@ -55,8 +55,7 @@ class LocalSearch:
         axes = torch.eye(3).to(points)[:, None].expand(3, *points.shape)
         self._directions = torch.cat([normals[None], axes])
         self._centres, self._widths, bump_odds = _bumps(template)
-        whole = torch.ones_like(template.mirror, dtype=torch.bool)
-        discount = variation.discount(compare(template, probes, points, points, whole).read(points))
+        discount = variation.discount(template_reading(template, probes))
         batches = torch.arange(len(self._centres)).split(FIELDS_AT_ONCE // len(self._directions))
         self._changes = discount(
             torch.cat([probes.read(self._fields(b).flatten(0, 1), normals) for b in batches])

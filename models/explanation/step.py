@@ -21,7 +21,6 @@ from torch import Tensor
 
 from models import mesh
 from models.explanation.local import LocalChange, local_search
-from models.scoring.reading import compare
 from models.scoring.scorer import Assessment, Scorer
 from models.subject import Subject
 from models.template import Template
@@ -73,13 +72,13 @@ def find_step(
     assessment: Assessment,
 ) -> Step:
     """Follow the gradient down to the controls' median, in at most MOST_LEGS straight lines."""
-    direction, changes = _direction(template, scorer, face_mm, assessed, age_years, assessment)
+    direction, changes = _direction(template, scorer, face_mm, assessment)
     step, score = direction * assessment.step_to_median(direction), assessment.headline.score
     for _ in range(MOST_LEGS - 1 if score > ANOTHER_LEG_SD else 0):
         there = scorer.assess(face_mm - step, assessed, Subject(age_years, assessment.sex))
         if there.headline.score <= ARRIVED_SD:
             break
-        onward, _ = _direction(template, scorer, face_mm - step, assessed, age_years, there)
+        onward, _ = _direction(template, scorer, face_mm - step, there)
         step = step + onward * there.step_to_median(onward)
     least_mm = float(np.interp(score, SCORES_SD, LEAST_STEPS_MM))
     if step.norm(dim=1).max() < least_mm:
@@ -88,17 +87,14 @@ def find_step(
 
 
 def _direction(
-    template: Template,
-    scorer: Scorer,
-    face_mm: Tensor,
-    assessed: Tensor,
-    age_years: float,
-    assessment: Assessment,
+    template: Template, scorer: Scorer, face_mm: Tensor, assessment: Assessment
 ) -> tuple[Tensor, list[LocalChange]]:
-    expected = scorer.expected_face(age_years, assessment.sex)
-    comparison = compare(template, scorer.panel.probes, expected, face_mm, assessed)
-    discount = scorer.variation.discount(comparison.read(face_mm))
-    changes = local_search(template, scorer)(discount(discount.reading.evidence), assessed)
+    comparison, discount, assessed = (
+        assessment.comparison,
+        assessment.discount,
+        assessment.comparison.assessed,
+    )
+    changes = local_search(template, scorer)(discount(discount.reading.evidence.detach()), assessed)
 
     difference = (face_mm - assessment.expected_mm) * assessed[:, None]
     smooth = _smoother(template)(torch.cat([assessment.gradient, difference], 1)).split(3, 1)

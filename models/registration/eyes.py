@@ -13,7 +13,6 @@ from models.registration.fit import Anchors, Fit, Fitter
 from models.registration.graph import Graph
 from models.registration.prior import Prior
 from models.registration.retruded import retruded_face
-from models.registration.surface import dot
 from models.template import Template
 
 # The part of an eye's region that its opening can take. Less is a gap among the lashes; more is damage.
@@ -64,9 +63,7 @@ class EyeFinder:
     def _bulges(self, draft: Draft) -> Tensor | None:
         heights = torch.where(draft.gaps.miss < 1, draft.gaps.height_mm, 0)
         surface = draft.points + heights[:, None] * draft.normals
-        fine = self._graph.blur(surface, FINE_PASSES)
-        broad = self._graph.blur(fine, BROAD_PASSES)
-        relief = self._globes * dot(fine - broad, self._graph.normals(broad))
+        relief = self._globes * self._graph.relief(surface, FINE_PASSES, BROAD_PASSES)
         peaks = relief.amax(1, keepdim=True)
         if not (peaks > MIN_BULGE_MM).all():
             return None

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from models.registration.surface import rows, unit
+from models.registration.surface import dot, rows, unit
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,12 @@ class Graph:
     def normals(self, vertices: Tensor) -> Tensor:
         a, b, c = rows(vertices, self.corners)
         return unit(embedding_bag(self.fans, torch.linalg.cross(b - a, c - a), self.fan_offsets, mode="sum"))
+
+    def relief(self, vertices: Tensor, fine_passes: int, broad_passes: int) -> Tensor:
+        """Return the (V,) height of the lightly smoothed surface above the same surface smoothed further."""
+        fine = self.blur(vertices, fine_passes)
+        broad = self.blur(fine, broad_passes)
+        return dot(fine - broad, self.normals(broad))
 
     def spread(self, values: Tensor, weights: Tensor, stiffness: float, steps: int) -> Tensor:
         """Return u minimising sum_i w_i (u_i - v_i)^2 + stiffness sum_ij (u_i - u_j)^2.

@@ -74,9 +74,7 @@ class Judge:
         return dot(rows(values, self._opposite), self._opposite_shares)
 
     def _relief(self, points: Tensor) -> Tensor:
-        fine = self._graph.blur(points, FINE_PASSES)
-        broad = self._graph.blur(fine, BROAD_PASSES)
-        return (dot(fine - broad, self._graph.normals(broad)) / RIDGE_MM).tanh()
+        return (self._graph.relief(points, FINE_PASSES, BROAD_PASSES) / RIDGE_MM).tanh()
 
     def likeness(self, cloud: Cloud, fit: Fit) -> Likeness:
         points = self._fitter.shape(fit.coefficients)

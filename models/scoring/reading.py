@@ -48,6 +48,12 @@ def compare(
     return Comparison(probes, pose.apply(expected_mm), normals, assessed, to_template, motions)
 
 
+def template_reading(template: Template, probes: Probes) -> Reading:
+    """Return the reading of the whole template against itself, for filters that serve every face."""
+    points, whole = template.vertices_mm, torch.ones_like(template.mirror, dtype=torch.bool)
+    return compare(template, probes, points, points, whole).read(points)
+
+
 def rigid_motions(face_mm: Tensor) -> Tensor:
     """Return the (6, V, 3) velocities of three translations and three rotations."""
     axes = torch.eye(3, device=face_mm.device)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from models.scoring.probes import Probes, spread_over_left
-from models.scoring.reading import compare, rigid_motions
+from models.scoring.reading import rigid_motions, template_reading
 from models.scoring.variation import Variation
 from models.template import Template
 
@@ -62,9 +62,7 @@ def fit_regional(
     """Fit to the (N, D) evidence of controls."""
     points = template.vertices_mm
     normals, centred = template.normals(points), points - points.mean(0)
-    discount = variation.discount(
-        compare(template, probes, points, points, torch.ones_like(points[:, 0]).bool()).read(points)
-    )
+    discount = variation.discount(template_reading(template, probes))
 
     def matched(fields: Tensor) -> Tensor:
         return variation.precision(discount(probes.read(fields, normals)))

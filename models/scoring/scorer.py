@@ -33,10 +33,16 @@ class Assessment:
     scorers: dict[str, Score]
     sex: Sex  # The reference that stood; never "unknown".
     gradient: Tensor  # (V, 3), of the headline score, per millimetre
-    expected_mm: Tensor  # (V, 3), rigidly aligned to the face
+    comparison: Comparison
+    discount: Discount
     # Takes a (V, 3) direction, and returns the t ≥ 0 at which face − t direction scores the controls' median,
     # or as near to it as that line comes.
     step_to_median: Callable[[Tensor], float]
+
+    @property
+    def expected_mm(self) -> Tensor:
+        """The (V, 3) expected face, rigidly aligned to the face."""
+        return self.comparison.expected_mm
 
 
 @dataclass(frozen=True)
@@ -80,7 +86,9 @@ class Scorer:
             for name, each in self._ranked(scores.detach()[None]).items()
         }
         step = partial(self._step_to_median, case)
-        return Assessment(named.pop("headline"), named, case.sex, gradient, case.comparison.expected_mm, step)
+        return Assessment(
+            named.pop("headline"), named, case.sex, gradient, case.comparison, case.discount, step
+        )
 
     @torch.no_grad()
     def score_many(

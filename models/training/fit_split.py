@@ -94,9 +94,8 @@ def split_by_person(controls: Controls, shares: Sequence[float], seed: int) -> l
     for row, person in enumerate(controls.people):
         rows.setdefault(person, []).append(row)
     generator, people = random.Random(seed), list(rows.values())
-    unshuffled = people.copy()
     generator.shuffle(people)
-    for faces in unshuffled:
+    for faces in rows.values():
         generator.shuffle(faces)
     ends = [round(total * len(people)) for total in accumulate(shares, initial=0.0)]
     return [people[start:end] for start, end in pairwise(ends)]
