@@ -2,15 +2,13 @@
 
 Every face goes through the whole pipeline as a remeshed, noisy, posed scan.
 
-    python -m benchmarks.explanation [--data ../shared/data] [--people 30] [--controls 400]
+    python -m benchmarks.explanation [--people 30] [--controls 400]
 """
 
 import argparse
-import csv
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -18,6 +16,7 @@ import zstandard
 from safetensors.numpy import load
 from torch import Tensor
 
+from benchmarks.real import ADULTS, DATA, SUBJECTS, path_of
 from benchmarks.tables import print_table
 from models.bundle import Bundle, load_starter
 from models.explanation import viewer
@@ -27,7 +26,7 @@ from models.result import Outcome, Result
 from models.starter.conditions import plant
 from models.starter.population import load_population
 from models.starter.scans import make_scan
-from models.subject import Subject, parse_sex
+from models.subject import Subject
 from models.template import Template
 
 CHANGES = ("chin", "nose", "forehead", "midface", "cheek_l", "cheek_r")
@@ -99,15 +98,6 @@ def control_scans(count: int) -> Iterator[tuple[bytes, Subject]]:
     return ((make_scan(template, face, rng).ply(), subject) for face, subject in people(count, SEED + 1))
 
 
-def adult_scans(data: Path) -> Iterator[tuple[bytes, Subject]]:
-    with (data / "scans" / "adults.csv").open() as file:
-        for row in csv.DictReader(file):
-            yield (
-                (data / "scans" / row["scan"]).read_bytes(),
-                Subject(float(row["age"]), parse_sex(row["sex"])),
-            )
-
-
 def unaffected(bundle: Bundle, scans: Iterator[tuple[bytes, Subject]]) -> list[Unaffected]:
     outcomes = (screen(data, subject, bundle) for data, subject in scans)
     return [
@@ -144,7 +134,6 @@ def unaffected_row(name: str, faces: Sequence[Unaffected]) -> list[object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--people", type=int, default=30, help="for each change and size")
     parser.add_argument("--controls", type=int, default=400)
     options = parser.parse_args()
@@ -154,8 +143,8 @@ def main() -> None:
     header = ["Change", "Named first", *(f"`{name}`" for name in CHANGES), "Heatmap's peak on it, if flagged"]
     print_table(header, planted_rows(bundle, options.people))
     groups = {"Simulated controls": control_scans(options.controls)}
-    if options.data.is_dir():
-        groups["Real adults"] = adult_scans(options.data)
+    if DATA.is_dir():
+        groups["Real adults"] = ((path_of(name).read_bytes(), SUBJECTS[name]) for name in ADULTS)
     header = ["Faces", "No suggested term", "RMS z-score", "Heatmap's median peak", "Peak under 2 mm"]
     print_table(header, [unaffected_row(name, unaffected(bundle, scans)) for name, scans in groups.items()])
     files = screen(*next(control_scans(1)), bundle).files.values()

@@ -27,10 +27,16 @@ SUBJECTS = {
 }
 ADULTS = ("3dmd", "di3d", "cliniface", "face-only", "sideways", "full-head")
 LANDMARKED = ADULTS[:4]
-SYNDROMIC = (
-    "apert-1", "apert-2", "crouzon-1", "muenke-1", "control-1", "unaffected-male-1.66", "unaffected-male-20",
-    "wolf-hirschhorn-male-15.6", "wolf-hirschhorn-male-2.7",
-)  # fmt: skip
+WOLF_HIRSCHHORN = ("wolf-hirschhorn-male-15.6", "wolf-hirschhorn-male-2.7")
+UNAFFECTED = ("unaffected-male-1.66", "unaffected-male-20")
+SYNDROMIC = ("apert-1", "apert-2", "crouzon-1", "muenke-1", "control-1", *UNAFFECTED, *WOLF_HIRSCHHORN)
+
+
+def subject_of(name: str) -> Subject:
+    """A morph's name ends in its age. The blended heads have none, and are probably infants'."""
+    if name in (*WOLF_HIRSCHHORN, *UNAFFECTED):
+        return Subject(float(name.rpartition("-")[2]), "male")
+    return SUBJECTS.get(name, Subject(1.5, "unknown"))
 
 
 def path_of(name: str) -> Path:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from benchmarks.damage import DAMAGES
-from benchmarks.real import ADULTS, SUBJECTS, real_scan, upright
+from benchmarks.real import ADULTS, UNAFFECTED, WOLF_HIRSCHHORN, real_scan, subject_of, upright
 from benchmarks.simulated import auc, kept, registrar
 from benchmarks.tables import print_table
 from models.bundle import load_starter
@@ -19,20 +19,10 @@ from models.registration.registrar import Registration
 from models.result import DEFAULT_THRESHOLD, Refused, Score
 from models.scan import Scan
 from models.scoring.scorer import Scorer
-from models.subject import Subject
 
-WOLF_HIRSCHHORN = ("wolf-hirschhorn-male-15.6", "wolf-hirschhorn-male-2.7")
-UNAFFECTED = ("unaffected-male-1.66", "unaffected-male-20")
 CRANIOSYNOSTOSIS, THEIR_CONTROL = ("apert-1", "apert-2", "crouzon-1", "muenke-1"), "control-1"
 DAMAGED_SHARES = (0.05, 0.1, 0.15)
 STEADY_SD = 0.3
-
-
-def subject_of(name: str) -> Subject:
-    """A morph's name ends in its age. The blended heads have none, and are probably infants'."""
-    if name in (*WOLF_HIRSCHHORN, *UNAFFECTED):
-        return Subject(float(name.rpartition("-")[2]), "male")
-    return SUBJECTS.get(name, Subject(1.5, "unknown"))
 
 
 @cache

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from benchmarks.damage import posed
 from benchmarks.nonfaces import nonfaces
-from benchmarks.real import ADULTS, SUBJECTS, SYNDROMIC, real_scan, upright
+from benchmarks.real import ADULTS, SUBJECTS, SYNDROMIC, real_scan, subject_of, upright
 from benchmarks.simulated import kept
 from benchmarks.tables import print_table
 from models.bundle import Bundle, load_starter
@@ -26,7 +26,6 @@ FORMATS = ("ply", "obj", "stl", "glb", "off")
 PLANTED, PLANTED_MM = ("chin", "nose", "eye_spacing"), 5.0
 FADE_MM = 15.0  # A planted change dies away over this distance from the face.
 NONFACE_SEED = 2  # Not among the surfaces on which the thresholds were chosen.
-INFANT = Subject(1.5, "unknown")
 
 
 def exports(scan: Scan, count: int, rng: np.random.Generator) -> Iterator[tuple[Scan, Callable]]:
@@ -83,7 +82,7 @@ def verdict(bundle: Bundle, scan: Scan) -> str:
 def _print_drift(bundle: Bundle, counts: dict[str, int]) -> None:
     rows = []
     for name, count in counts.items():
-        subject = SUBJECTS.get(name, INFANT)
+        subject = subject_of(name)
         moves = kept(f"drift {name} {count}", partial(drift, bundle, real_scan(name), subject, count))
         rows.append((name, f"{len(moves)} of {count}", *np.mean(moves, 0), *np.max(moves, 0)))
     header = ["Scan", "Registered", "Landmarks move (mm)", "Score moves", "Worst (mm)", "Worst score"]

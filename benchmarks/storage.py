@@ -19,6 +19,7 @@ from app.core.settings import Settings
 from app.pages.worklist import VIEWS
 from benchmarks import archive, deployed
 from benchmarks.archive import CLINICIAN
+from benchmarks.tables import print_table
 from models.result import Outcome
 from tests.service.servers import Postgres
 
@@ -126,12 +127,11 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=1_000_000)
     parser.add_argument("--embedded", action="store_true", help="time the queries on SQLite")
     options = parser.parse_args()
-    print(f"| Query | {FEW:,} stored (ms) | {options.count:,} stored (ms) | Ratio |\n|---|---:|---:|---:|")
-    for name, (few, many) in query_seconds(options.count, embedded=options.embedded).items():
-        print(f"| {name} | {1000 * few:.1f} | {1000 * many:.1f} | {many / few:.2f} |", flush=True)
-    print("\n| Part | MB a screening |\n|---|---:|")
-    for part, size in bytes_per_screening().items():
-        print(f"| {part} | {size / 1e6:.3f} |")
+    seconds = query_seconds(options.count, embedded=options.embedded)
+    rows = [(name, 1000 * few, 1000 * many, f"{many / few:.2f}") for name, (few, many) in seconds.items()]
+    print_table(["Query", f"{FEW:,} stored (ms)", f"{options.count:,} stored (ms)", "Ratio"], rows)
+    sizes_mb = [(part, size / 1e6) for part, size in bytes_per_screening().items()]
+    print_table(["Part", "MB a screening"], sizes_mb, digits=3)
 
 
 if __name__ == "__main__":

@@ -14,9 +14,10 @@ from benchmarks.real import (
     path_of,
     published_landmarks,
     real_scan,
+    subject_of,
     upright,
 )
-from benchmarks.robustness import INFANT, PLANTED, drift, recovered, verdict
+from benchmarks.robustness import PLANTED, drift, recovered, verdict
 from models.scan import Scan, read_landmarks
 
 pytestmark = pytest.mark.usefixtures("shared_data")
@@ -36,7 +37,7 @@ def test_every_scan_is_registered_alike_in_any_pose_and_export(starter, name):
 
 @pytest.mark.parametrize("name", SYNDROMIC)
 def test_a_syndromic_face_is_registered_with_its_forehead(starter, register, name):
-    assert len(drift(starter, real_scan(name), INFANT, 2)) == 2
+    assert len(drift(starter, real_scan(name), subject_of(name), 2)) == 2
     scan, found = real_scan(name), register(real_scan(name))
     assert found.assessed[starter.template.region("forehead")].float().mean() > 0.9
     # The nose is on the nose: in front of the middle of the face, no part of the scan stands further out.
