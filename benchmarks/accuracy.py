@@ -8,13 +8,13 @@ import torch
 
 from benchmarks.real import LANDMARKED, path_of, published_landmarks, real_scan
 from benchmarks.tables import print_table
+from models.anatomy import LANDMARKS
 from models.bundle import Bundle, load_starter
 from models.pipeline import registrar_of
 from models.registration.registrar import Registration
 from models.scan import Scan
 from models.starter.population import load_population
 from models.starter.scans import SimulatedScan, make_scan
-from models.template import LANDMARKS
 
 COMPARED = ("en", "ex", "ch", "prn", "sn", "ls")
 STARTS = [LANDMARKS.index(name) for name in ("en_r", "en_l", "prn", "ch_r", "ch_l")]

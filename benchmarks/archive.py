@@ -12,7 +12,9 @@ from app.core.access import Caller
 from app.core.backend import Backend
 from app.core.screenings import Urgency
 from app.core.submission import read_submission
-from app.core.tables import AuditRow, Base, ReviewRow, ScanRow, ScreeningRow
+from app.core.tables.access import AuditRow
+from app.core.tables.base import Base
+from app.core.tables.screenings import ReviewRow, ScanRow, ScreeningRow
 from models.result import Outcome
 from tests.service.inprocess import activate_model, finish_next
 from tests.service.standin.science import refused

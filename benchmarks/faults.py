@@ -11,7 +11,7 @@ from statistics import median
 import psutil
 from sqlalchemy import func, select
 
-from app.core.tables import ScreeningRow
+from app.core.tables.screenings import ScreeningRow
 from benchmarks import deployed
 from benchmarks.deployed import Production
 from facescreen.client import Client, Screening

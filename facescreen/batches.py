@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from app.core.documents import Screening
+from facescreen.documents import Screening
 from facescreen.local import Request, screen_file, write_files
-from models.result import ModelRef, Refusal, Result
-from models.scoring.panel import SCORERS
+from models.result import SCORERS, ModelRef, Refusal, Result
 from models.subject import InvalidField
 from models.tables import write_csv
 from models.training import parallel

@@ -117,7 +117,7 @@ class Client:
         query = {name: value for name, value in wanted.items() if value is not None}
         while True:
             page = self._request("GET", "/v1/screenings", params=query).json()
-            yield from map(Screening.model_validate, page["items"])
+            yield from (Screening.model_validate(item, extra="allow") for item in page["items"])
             if page["next_cursor"] is None:
                 return
             query["cursor"] = page["next_cursor"]
@@ -182,7 +182,7 @@ def _upload(field: str, source: Source) -> tuple[str, bytes]:
 
 
 def _screening(reply: httpx.Response) -> Screening:
-    return Screening.model_validate_json(reply.content)
+    return Screening.model_validate_json(reply.content, extra="allow")  # A newer service may add fields.
 
 
 def _service_error(reply: httpx.Response) -> ServiceError:

@@ -1,119 +1,59 @@
-"""The service's replies, as the client types them. Fields that a newer service adds are kept."""
+"""The document of a screening: the same over HTTP, in the client and in `result.json`."""
 
 import math
 from datetime import date, datetime
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import Field
+
+from facescreen.results import ModelRef, Plain, Refusal, Result, Sex, Units
 
 Status = Literal["queued", "running", "scored", "refused", "failed"]
 Decision = Literal["refer", "no_referral", "rescan"]
 
-
-class Document(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="allow")
+UNFINISHED: tuple[Status, ...] = ("queued", "running")
 
 
-class Notice(Document):
-    """A refusal, a failure or a piece of advice: a stable code, and what to do."""
+class Failure(Plain):
+    """Why the service gave up on a scan. It says nothing about the face."""
 
     code: str
     message: str
 
 
-class Score(Document):
-    score: float
-    percentile: float
-
-
-class Outlier(Score):
-    threshold: float
-    flagged: bool
-
-
-class Region(Document):
-    name: str
-    share: float
-    offset_mm: float
-    direction: str
-
-
-class Measurement(Document):
-    id: str
-    name: str
-    unit: str
-    value: float
-    expected: float
-    sd: float
-    z: float
-
-
-class Finding(Document):
-    id: str
-    label: str
-    evidence: str
-    measurements: list[str]
-
-
-class Quality(Document):
-    coverage: float
-    residual_mm: float
-    units: str
-    not_assessed: list[str]
-    expression: str | None
-    advice: list[Notice]
-
-
-class ModelRef(Document):
-    id: str
-    reference: Literal["simulated", "cohort"]
-
-
-class Result(Document):
-    outlier: Outlier
-    scorers: dict[str, Score]
-    regions: list[Region]
-    landmarks: dict[str, tuple[float, float, float]]
-    measurements: list[Measurement]
-    findings: list[Finding]
-    quality: Quality
-    model: ModelRef
-    timings_ms: dict[str, float]
-
-
-class Review(Document):
+class Review(Plain):
     decision: Decision
     note: str
-    accepted: list[str]
+    accepted: list[str] = Field(description="The ids of the suggested terms that the clinician accepted.")
     rejected: list[str]
     reviewer: str
     reviewed_at: datetime
 
 
-class Screening(Document):
+class Screening(Plain):
     id: str
     status: Status
-    refusal: Notice | None
-    failure: Notice | None
-    result: Result | None
-    patient_ref: str | None
-    clinic: str | None
-    age: float
-    sex: str
-    units: str | None
-    capture_date: date | None
+    refusal: Refusal | None = None
+    failure: Failure | None = None
+    result: Result | None = None
+    patient_ref: str | None = None
+    clinic: str | None = None
+    age: float = Field(description="In decimal years, on the day of capture.")
+    sex: Sex
+    units: Units | None = Field(default=None, description="The units sent with the scan, if any.")
+    capture_date: date | None = None
     model: ModelRef
     threshold: float
     software_version: str
     created_at: datetime
-    finished_at: datetime | None
-    rescored_from: str | None
-    review: Review | None
-    files: list[str]
+    finished_at: datetime | None = None
+    rescored_from: str | None = Field(default=None, description="The screening that this one repeats.")
+    review: Review | None = Field(default=None, description="The latest review.")
+    files: list[str] = Field(default=[], description="The names of the stored meshes and pictures.")
 
     @property
     def finished(self) -> bool:
-        return self.status not in ("queued", "running")
+        return self.status not in UNFINISHED
 
     def summary(self) -> str:
         """Return a few lines for a terminal."""

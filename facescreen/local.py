@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
-from app.core.documents import Screening
+from facescreen.documents import Screening
 from models import pipeline
 from models.bundle import Bundle
 from models.result import Outcome, Refused, Units

@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 
 from app.core.backend import Backend
 from app.core.settings import Settings
-from app.core.tables import Base
+from app.core.tables.base import Base
 
 
 def run(connection: Connection) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from weakref import WeakKeyDictionary
 
+from models.anatomy import LANDMARKS
 from models.bundle import Bundle
 from models.explanation.explain import explain
 from models.explanation.refusal import refusal_files
@@ -14,7 +15,6 @@ from models.result import DEFAULT_THRESHOLD, Outcome, Outlier, Refused, Result, 
 from models.scan import read_landmarks, read_scan
 from models.starter.scans import sample_scans
 from models.subject import Subject, check_age
-from models.template import LANDMARKS
 
 _registrars: WeakKeyDictionary[object, Registrar] = WeakKeyDictionary()
 

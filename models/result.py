@@ -4,26 +4,51 @@ import hashlib
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-Sex = Literal["female", "male", "unknown"]
-Units = Literal["mm", "cm", "m", "in"]
-Reference = Literal["simulated", "cohort"]
+from facescreen.results import (
+    Advice,
+    Change,
+    Finding,
+    Geometry,
+    Measured,
+    Measurement,
+    MeasurementChange,
+    ModelRef,
+    Outlier,
+    Plain,
+    Point,
+    Quality,
+    Quantity,
+    Reference,
+    Refusal,
+    Region,
+    RegionChange,
+    Result,
+    Score,
+    Sex,
+    Size,
+    Units,
+)
+
+# The science and the service take the public types from here.
+__all__ = [
+    "Advice", "Change", "Finding", "Geometry", "Measured", "Measurement", "MeasurementChange", "ModelRef",
+    "Outlier", "Plain", "Point", "Quality", "Quantity", "Reference", "Refusal", "Region", "RegionChange",
+    "Result", "Score", "Sex", "Size", "Units",
+]  # fmt: skip
 
 MM_PER_UNIT: dict[Units, float] = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
 DEFAULT_THRESHOLD = 95.0
+MAX_DRIFT_SD = 0.5
 MAX_SCAN_BYTES = 256 * 2**20
-
-
-class Plain(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-
-class Refusal(Plain):
-    """Why a scan has no score: a stable code, and advice that a clinic can act on."""
-
-    code: str
-    message: str
+SCORERS = {
+    "density_flow": "Density flow",
+    "manifold_flow": "Manifold flow",
+    "mpca": "Multilevel PCA",
+    "signature": "Signature weight",
+    "regional": "Local shape and size",
+}
 
 
 class Refused(Exception):
@@ -35,73 +60,6 @@ class Refused(Exception):
 
     def __str__(self) -> str:
         return self.refusal.message
-
-
-class Score(Plain):
-    score: float = Field(description="In standard deviations of controls of this age and sex.")
-    percentile: float = Field(description="The rank among held-out controls, from 0 to 100.")
-
-
-class Outlier(Score):
-    threshold: float = Field(description="The percentile from which a face is flagged.")
-    flagged: bool
-
-
-class Region(Plain):
-    name: str
-    share: float = Field(description="This region's part of the score, from 0 to 1.")
-    offset_mm: float = Field(description="Positive where it stands further out than in the expected face.")
-    direction: str = Field(description="The difference in plain words.")
-
-
-class Measurement(Plain):
-    id: str = Field(description="Farkas landmarks joined by hyphens, such as `en_r-en_l`.")
-    name: str
-    unit: Literal["mm", "deg"]
-    value: float
-    expected: float
-    sd: float
-    z: float
-
-
-class Finding(Plain):
-    """A suggested Human Phenotype Ontology term."""
-
-    id: str
-    label: str
-    evidence: str
-    measurements: list[str] = Field(description="The ids of the measurements behind it.")
-
-
-class Advice(Plain):
-    code: str
-    message: str
-
-
-class Quality(Plain):
-    coverage: float = Field(description="The part of the template that was assessed, from 0 to 1.")
-    residual_mm: float = Field(description="Root mean square distance from the fit to the scan.")
-    units: Units
-    not_assessed: list[str] = Field(default=[], description="Regions that were partly or wholly left out.")
-    expression: str | None = Field(default=None, description="A strong expression, if one was seen.")
-    advice: list[Advice] = []
-
-
-class ModelRef(Plain):
-    id: str
-    reference: Reference
-
-
-class Result(Plain):
-    outlier: Outlier
-    scorers: dict[str, Score]
-    regions: list[Region] = Field(description="Most unusual first.")
-    landmarks: dict[str, tuple[float, float, float]] = Field(description="In the scan's own frame and units.")
-    measurements: list[Measurement]
-    findings: list[Finding]
-    quality: Quality
-    model: ModelRef
-    timings_ms: dict[str, float]
 
 
 class GrowthCurve(Plain):
@@ -134,6 +92,14 @@ class ModelManifest(Plain):
     software_version: str
     card: ModelCard
     growth: list[GrowthCurve]
+    groups: list[str] = Field(default=[], description="The groups that have a mean face of their own.")
+    max_threshold: float | None = Field(default=None, description="The highest that its controls support.")
+    drift_sd: float = Field(default=0, description="How far this version moves its score of a fixed scan.")
+
+    @property
+    def needs_retraining(self) -> bool:
+        """Whether it was calibrated on a way of registering that differs too much from this version's."""
+        return abs(self.drift_sd) > MAX_DRIFT_SD
 
     @property
     def ref(self) -> ModelRef:
@@ -147,6 +113,8 @@ class Outcome:
     result: Result | None = None
     refusal: Refusal | None = None
     files: dict[str, bytes] = field(default_factory=dict)
+    geometry: Geometry | None = None  # Whenever the face was registered, scored or not.
+    registration: bytes | None = None  # To be stored, and given to `pipeline.recall`.
 
 
 def model_id(bundle: bytes) -> str:

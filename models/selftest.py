@@ -3,11 +3,12 @@
 import torch
 from torch import Tensor
 
+from models.anatomy import LANDMARKS, REGIONS
 from models.explanation.norms import Norms
 from models.registration.prior import EXPRESSIONS, Prior
 from models.result import ModelManifest
 from models.scoring.scorer import COLUMNS, Scorer
-from models.template import LANDMARKS, REGIONS, Template
+from models.template import Template
 
 RIPPLE_MM, RIPPLE_LENGTH_MM = 2.0, 15.0
 HIDDEN_ABOVE_MM = 50.0  # The top of the forehead.

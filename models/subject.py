@@ -5,6 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 from datetime import date
 
+from models.anatomy import REGIONS, region_words
 from models.result import ModelManifest, Sex, Units
 
 DAYS_PER_YEAR = 365.25
@@ -25,12 +26,14 @@ _UNITS: dict[Units, tuple[str, ...]] = {
     "m": ("m", "metre", "metres", "meter", "meters"),
     "in": ("in", "inch", "inches"),
 }
+_ANSWERS = {True: ("true", "yes", "y", "on", "1"), False: ("false", "no", "n", "off", "0")}
 
 
 @dataclass(frozen=True)
 class Subject:
     age_years: float
     sex: Sex
+    group: str | None = None
 
 
 class InvalidField(ValueError):
@@ -70,6 +73,23 @@ def parse_units(text: str | None) -> Units:
     raise _invalid("units", text, "mm, cm, m or in")
 
 
+def parse_mirrored(text: str | None) -> bool:
+    for answer, spellings in _ANSWERS.items():
+        if _tidy(text) in spellings:
+            return answer
+    raise _invalid("mirrored", text, "true or false")
+
+
+def parse_regions(text: str | None) -> tuple[str, ...]:
+    """Return the REGIONS in a list such as `chin, right cheek` or `eye_l;eye_r`."""
+    known = {spelling: name for name in REGIONS for spelling in (name, region_words(name))}
+    given = [_tidy(part) for part in re.split(r"[,;|]", text or "") if part.strip()]
+    for part in given:
+        if part not in known:
+            raise _invalid("leave_out", part, f"any of {', '.join(REGIONS)}, with commas between")
+    return tuple(name for name in REGIONS if name in {known[part] for part in given})
+
+
 def age_between(birth: date, capture: date) -> float:
     """Return the age in decimal years on the day of capture."""
     if capture < birth:
@@ -85,6 +105,16 @@ def check_age(age_years: float, manifest: ModelManifest) -> None:
             f"The age {age_years:g} is outside this model's range. "
             f"It accepts ages from {manifest.min_age:g} to {manifest.max_age:g}, in decimal years.",
         )
+
+
+def known_group(group: str | None, manifest: ModelManifest) -> str | None:
+    """Return the model's own spelling of a group, or None if none is given or the model has no groups."""
+    if not _tidy(group) or not manifest.groups:
+        return None
+    for name in manifest.groups:
+        if _tidy(name) == _tidy(group):
+            return name
+    raise _invalid("group", group, f"one of this model's groups ({', '.join(manifest.groups)}), or none")
 
 
 def _tidy(text: str | None) -> str:

@@ -5,12 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-FARNELL_LANDMARKS = (
-    "g", "n", "en_l", "en_r", "ex_l", "ex_r", "ps_l", "ps_r", "pi_l", "pi_r", "prn",
-    "sn", "al_l", "al_r", "ls", "cph_l", "cph_r", "li", "ch_l", "ch_r", "pg",
-)  # fmt: skip
-LANDMARKS = (*FARNELL_LANDMARKS, "c", "sto", "sl", "gn", "ac_l", "ac_r", "sbal_l", "sbal_r")
-REGIONS = ("forehead", "eye_r", "eye_l", "nose", "midface", "cheek_r", "cheek_l", "mouth", "chin")
+from models.anatomy import REGIONS
 
 
 @dataclass(frozen=True)

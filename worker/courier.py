@@ -9,7 +9,7 @@ from standardwebhooks import Webhook
 
 from app.core import webhooks
 from app.core.backend import Backend
-from app.core.tables import now
+from app.core.tables.base import now
 from app.core.webhooks import Delivery
 
 TIMEOUT_S = 10

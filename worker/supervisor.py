@@ -15,7 +15,7 @@ from sqlalchemy.exc import OperationalError
 from app.core import health, jobs, outcomes
 from app.core.backend import Backend
 from app.core.jobs import Claim
-from app.core.tables import new_id, now
+from app.core.tables.base import new_id, now
 from worker import sweeper
 from worker.celery_process import BAD_SETTINGS, CeleryProcess
 from worker.courier import Courier

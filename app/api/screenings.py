@@ -12,8 +12,9 @@ from app.api.guard import Body, TheBackend, TheCaller, router_for
 from app.api.problems import documented
 from app.api.waiting import Prefer, awaited
 from app.core import intake, lists, reviews, screenings
-from app.core.documents import Decision, Page, Screening
+from app.core.documents import Page
 from app.core.submission import read_submission
+from facescreen.documents import Decision, Screening
 
 senders = router_for("clinic", "clinician", tag="Screenings", uploads=True)
 readers = router_for("clinic", "clinician", tag="Screenings")

@@ -13,8 +13,8 @@ from sqlalchemy.exc import SQLAlchemyError
 from app.core import screenings
 from app.core.access import Caller
 from app.core.backend import Backend
-from app.core.documents import UNFINISHED, Screening
 from app.core.errors import NotFound
+from facescreen.documents import UNFINISHED, Screening
 
 MAX_WAIT_S = 120
 # Each look waits this part of the time already spent, so the reply is late by a few percent at most.

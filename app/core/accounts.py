@@ -10,7 +10,8 @@ from sqlalchemy.orm import Session
 from app.core import audit, database
 from app.core.access import Caller, Role, clinic_for, digest
 from app.core.errors import Conflict, NotFound
-from app.core.tables import AccountRow, SessionRow, SignInRow, now
+from app.core.tables.access import AccountRow, SessionRow, SignInRow
+from app.core.tables.base import now
 from app.core.text import one_line
 from models.result import Plain
 from models.subject import InvalidField

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from app.core import logs
 from app.core.access import Caller
-from app.core.tables import AuditRow
+from app.core.tables.access import AuditRow
 from app.core.text import one_line
 from models.result import Plain
 

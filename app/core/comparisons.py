@@ -6,7 +6,9 @@ from sqlalchemy.orm import Session, aliased
 from app.core import audit, database, jobs, releases
 from app.core.access import Caller
 from app.core.documents import Comparison
-from app.core.tables import ComparisonRow, JobRow, ScreeningRow
+from app.core.tables.releases import ComparisonRow
+from app.core.tables.screenings import ScreeningRow
+from app.core.tables.work import JobRow
 from models.subject import InvalidField
 
 DEFAULT_COUNT = 100

@@ -9,7 +9,8 @@ from sqlalchemy.orm import Session
 
 from app.core import releases
 from app.core.backend import Backend, settings_of
-from app.core.tables import WorkerRow, now
+from app.core.tables.base import now
+from app.core.tables.work import WorkerRow
 from models.result import Plain
 
 

@@ -8,12 +8,12 @@ from sqlalchemy.orm import Session
 from app.core import audit, database, jobs, releases, screenings
 from app.core.access import Caller
 from app.core.backend import settings_of
-from app.core.documents import UNFINISHED, Screening
 from app.core.errors import Conflict, TooManyWaiting
 from app.core.screenings import Urgency
 from app.core.submission import Details, Fields, Submission, corrected, fingerprint
-from app.core.tables import ScanRow, ScreeningRow
+from app.core.tables.screenings import ScanRow, ScreeningRow
 from app.core.text import one_line
+from facescreen.documents import UNFINISHED, Screening
 from models.subject import InvalidField, Subject, check_age
 
 SOFTWARE_VERSION = version("facescreen")

@@ -14,7 +14,9 @@ from sqlalchemy.orm import Session
 
 from app.core import logs
 from app.core.backend import settings_of
-from app.core.tables import JobRow, ScreeningRow, new_id, now
+from app.core.tables.base import new_id, now
+from app.core.tables.screenings import ScreeningRow
+from app.core.tables.work import JobRow
 
 Kind = Literal["screen", "check", "compare"]
 

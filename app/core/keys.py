@@ -9,7 +9,8 @@ from sqlalchemy.orm import Session
 from app.core import audit
 from app.core.access import Caller, Role, clinic_for, digest
 from app.core.errors import NotFound
-from app.core.tables import KeyRow, now
+from app.core.tables.access import KeyRow
+from app.core.tables.base import now
 from app.core.text import one_line
 from models.result import Plain
 

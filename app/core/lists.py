@@ -10,10 +10,11 @@ from sqlalchemy.orm import Session
 
 from app.core import audit, releases, screenings
 from app.core.access import Caller
-from app.core.documents import Page, Screening, Status
-from app.core.tables import ScreeningRow
+from app.core.documents import Page
+from app.core.tables.screenings import ScreeningRow
 from app.core.text import one_line
 from app.records.record import Record
+from facescreen.documents import Screening, Status
 from models.result import Plain
 from models.subject import InvalidField
 
@@ -85,7 +86,7 @@ def records(db: Session, caller: Caller, wanted: Filter) -> list[Record]:
     found = screenings.describe_each(db, db.scalars(statement).all())
     manifests = {id: releases.manifest(db, id) for id in {screening.model.id for screening in found}}
     audit.record_each(db, caller, "exported", [screening.id for screening in found], "screenings.csv")
-    return [screening.record(manifests[screening.model.id]) for screening in found]
+    return [Record.of(screening, manifests[screening.model.id]) for screening in found]
 
 
 def _from_cursor(caller: Caller, query: Query) -> Select[ScreeningRow]:

@@ -7,12 +7,15 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session, undefer
 
 from app.core import comparisons, database, jobs, releases, tallies, webhooks
-from app.core.documents import Failure, Status
 from app.core.intake import SOFTWARE_VERSION, details_of
 from app.core.jobs import Claim
 from app.core.screenings import Urgency
 from app.core.submission import Details
-from app.core.tables import ComparisonRow, FileRow, JobRow, ScanRow, ScreeningRow, now
+from app.core.tables.base import now
+from app.core.tables.releases import ComparisonRow
+from app.core.tables.screenings import FileRow, ScanRow, ScreeningRow
+from app.core.tables.work import JobRow
+from facescreen.documents import Failure, Status
 from models.result import ModelManifest, Outcome
 
 Fault = Literal["crashed", "timed_out", "out_of_memory", "internal_error"]

@@ -9,7 +9,7 @@ from app.core import audit, database, jobs
 from app.core.access import Caller
 from app.core.documents import Release
 from app.core.errors import Conflict, NoActiveModel, NotFound
-from app.core.tables import ActivationRow, ReleaseRow
+from app.core.tables.releases import ActivationRow, ReleaseRow
 from models.result import DEFAULT_THRESHOLD, ModelManifest, model_id
 from models.subject import InvalidField
 

@@ -6,9 +6,10 @@ from sqlalchemy.orm import Session
 
 from app.core import audit, screenings, text
 from app.core.access import Caller
-from app.core.documents import Decision, Review, Screening
 from app.core.errors import Conflict
-from app.core.tables import ReviewRow, now
+from app.core.tables.base import now
+from app.core.tables.screenings import ReviewRow
+from facescreen.documents import Decision, Review, Screening
 from models.subject import InvalidField
 
 

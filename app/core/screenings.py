@@ -10,10 +10,12 @@ from sqlalchemy.orm import Session
 
 from app.core import audit, database, releases
 from app.core.access import SYSTEM, Caller
-from app.core.documents import UNFINISHED, Screening, Status
 from app.core.errors import Conflict, NotFound
-from app.core.tables import FileRow, JobRow, ReviewRow, ScanRow, ScreeningRow, now
+from app.core.tables.base import now
+from app.core.tables.screenings import FileRow, ReviewRow, ScanRow, ScreeningRow
+from app.core.tables.work import JobRow
 from app.records.record import Record
+from facescreen.documents import UNFINISHED, Screening, Status
 
 # Keeps each retention transaction, and so SQLite's write lock, short.
 ERASURES_AT_ONCE = 50
@@ -100,7 +102,7 @@ def file(
 
 
 def record(db: Session, screening: Screening) -> Record:
-    return screening.record(releases.manifest(db, screening.model.id))
+    return Record.of(screening, releases.manifest(db, screening.model.id))
 
 
 def export(

@@ -14,7 +14,8 @@ from app.core import accounts, audit, database
 from app.core.access import SYSTEM, Caller, digest
 from app.core.backend import Backend
 from app.core.errors import Throttled, WrongPassword
-from app.core.tables import AccountRow, SessionRow, SignInRow, now
+from app.core.tables.access import AccountRow, SessionRow, SignInRow
+from app.core.tables.base import now
 from models.subject import InvalidField
 
 THROTTLE_WINDOW = timedelta(minutes=15)

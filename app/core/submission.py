@@ -9,7 +9,7 @@ from datetime import date, datetime, timedelta
 
 from app.core import database
 from app.core.errors import TooLarge
-from app.core.tables import now
+from app.core.tables.base import now
 from app.core.text import one_line
 from models.result import MAX_SCAN_BYTES, Units
 from models.subject import InvalidField, Subject, age_between, parse_age, parse_sex, parse_units

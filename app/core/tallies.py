@@ -6,7 +6,9 @@ from sqlalchemy import select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
-from app.core.tables import ScreeningRow, TallyRow, now
+from app.core.tables.base import now
+from app.core.tables.screenings import ScreeningRow
+from app.core.tables.work import TallyRow
 
 
 def count_screening(db: Session, row: ScreeningRow) -> None:

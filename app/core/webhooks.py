@@ -12,7 +12,9 @@ from sqlalchemy.orm import Session
 from app.core import audit
 from app.core.access import Caller, clinic_for
 from app.core.errors import NotFound
-from app.core.tables import DeliveryRow, ScreeningRow, WebhookRow, now
+from app.core.tables.base import now
+from app.core.tables.screenings import ScreeningRow
+from app.core.tables.work import DeliveryRow, WebhookRow
 from models.result import Plain
 
 # The wait after each failed attempt: quick at first, and about three days in all, to span a weekend.

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from app.core.documents import Screening
+from facescreen.documents import Screening
 from models.result import Measurement, ModelManifest, Sex
 
 # The plot's edges inside an SVG view box of 520 × 360.

@@ -135,7 +135,7 @@ def _outlier(record: Record, result: Result) -> Json:
         "component": [
             _component("outlier-score", "Outlier score, in SD of controls", outlier.score, "1"),
             _component("coverage", "Part of the face assessed", round(100 * result.quality.coverage, 1), "%"),
-            _component("age", "Age given for scoring", record.age_years, "a"),
+            _component("age", "Age given for scoring", record.age, "a"),
             sex,
         ],
     }

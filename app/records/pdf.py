@@ -71,7 +71,7 @@ def _patient(sheet: Sheet, record: Record) -> None:
     sheet.paragraph("Facial shape screening", Style(17, bold=True), after_mm=2)
     facts = [
         ("Patient", record.patient_ref or "Not given", 62),
-        ("Age", f"{wording.age(record.age_years)} years", 20),
+        ("Age", f"{wording.age(record.age)} years", 20),
         ("Sex", record.sex.capitalize(), 19),
         ("Screened", wording.moment(record.created_at), 40),
         *([("Clinic", record.clinic, 37)] if record.clinic else []),

@@ -31,7 +31,7 @@ def phenopacket(record: Record) -> dict[str, Any]:
         "subject": {
             "id": record.patient_ref or record.id,
             "sex": SEXES[record.sex],
-            "timeAtLastEncounter": {"age": {"iso8601duration": _duration(record.age_years)}},
+            "timeAtLastEncounter": {"age": {"iso8601duration": _duration(record.age)}},
         },
         "phenotypicFeatures": [
             {"type": {"id": finding.id, "label": finding.label}, "description": finding.evidence}

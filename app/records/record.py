@@ -1,43 +1,21 @@
 """One screening, as every format in this package needs it."""
 
-from dataclasses import dataclass
-from datetime import datetime
 from typing import Literal
 
-from models.result import Finding, ModelManifest, Refusal, Result, Sex
+from facescreen.documents import Screening
+from models.result import Finding, ModelManifest
 
-Decision = Literal["refer", "no_referral", "rescan"]
 Verdict = Literal["suggested", "accepted", "rejected"]
 
 
-@dataclass(frozen=True)
-class Review:
-    """A clinician's decision. `accepted` and `rejected` hold the ids of suggested terms."""
+class Record(Screening):
+    """A screening with the model that made it."""
 
-    decision: Decision
-    reviewer: str
-    reviewed_at: datetime
-    note: str = ""
-    accepted: tuple[str, ...] = ()
-    rejected: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Record:
-    """A screening with the model that made it. Times carry their zone."""
-
-    id: str
-    created_at: datetime
-    status: str
-    age_years: float
-    sex: Sex
     manifest: ModelManifest
-    software_version: str
-    result: Result | None = None
-    refusal: Refusal | None = None
-    patient_ref: str | None = None
-    clinic: str | None = None
-    review: Review | None = None
+
+    @classmethod
+    def of(cls, screening: Screening, manifest: ModelManifest) -> "Record":
+        return cls(**dict(screening), manifest=manifest)
 
     @property
     def simulated(self) -> bool:

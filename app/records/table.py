@@ -34,7 +34,7 @@ def _row(record: Record) -> Iterable[tuple[str, str | float | None]]:
         "id": record.id,
         "created_at": record.created_at.isoformat(timespec="seconds"),
         "patient_ref": record.patient_ref,
-        "age": record.age_years,
+        "age": record.age,
         "sex": record.sex,
         "status": record.status,
         "refusal": record.refusal.code if record.refusal else None,

@@ -4,19 +4,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import ROUND_FLOOR, Decimal
 
-from app.records.record import Decision, Record
+from app.records.record import Record
+from facescreen.documents import Decision
+from models.result import SCORERS as SCORERS
 from models.result import Measurement, ModelManifest, Outlier, Region, Result, Sex, Units
 
 SIMULATED_NOTICE = "Not for clinical decisions: this model's reference population is simulated."
 NO_TERMS = "No measurement is far enough from its expected value to suggest a term."
 DECISIONS: dict[Decision, str] = {"refer": "Refer", "no_referral": "No referral", "rescan": "Rescan"}
-SCORERS = {
-    "density_flow": "Density flow",
-    "manifold_flow": "Manifold flow",
-    "mpca": "Multilevel PCA",
-    "signature": "Signature weight",
-    "regional": "Local shape and size",
-}
 UNITS: dict[Units, str] = {"mm": "millimetres", "cm": "centimetres", "m": "metres", "in": "inches"}
 SIDES = {"r": "right", "l": "left"}
 # Growth charts conventionally mark what lies beyond 2 SD.
@@ -56,7 +51,7 @@ def summary(record: Record) -> Summary:
 
 
 def _scored(result: Result, record: Record) -> Summary:
-    peers = _peers(record.age_years, record.sex)
+    peers = _peers(record.age, record.sex)
     if not result.outlier.flagged:
         return Summary(
             f"This face is within the usual range for {peers}.",

@@ -105,8 +105,8 @@ def _landmarks(table: Path, labels: Path | None, by: list[str]) -> "Collection |
 
 def _scans(manifest: Path, by: list[str], cache: Path, jobs: int | None) -> "Collection":
     """Return Farnell's 21 landmarks of each registered scan."""
+    from models.anatomy import FARNELL_LANDMARKS
     from models.pca.specimens import Collection, Specimen, label_keys
-    from models.template import FARNELL_LANDMARKS
     from models.training.manifest import manifest_table, rows_of
     from models.training.selection import select
 

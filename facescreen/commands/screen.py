@@ -45,13 +45,14 @@ def screen(
     subject, stated_units = Subject(parse_age(age), parse_sex(sex)), parse_units(units) if units else None
     patient_ref = one_line("patient-ref", patient_ref)
 
+    from app.records.record import Record
     from facescreen.local import Request, screen_file, write_files
     from facescreen.terminal import describe
 
     bundle = options.model_source(model).load()
     request = Request(str(uuid4()), scan, subject, stated_units, landmarks, threshold, patient_ref)
     screening, files = screen_file(request, bundle)
-    document, record = screening.model_dump_json(indent=2), screening.record(bundle.manifest)
+    document, record = screening.model_dump_json(indent=2), Record.of(screening, bundle.manifest)
     click.echo(document if as_json else describe(record))
     if out:
         from app.records.pdf import report_pdf

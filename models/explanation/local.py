@@ -14,10 +14,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot, softplus
 
+from models.anatomy import LANDMARKS, REGIONS
 from models.mesh import farthest_points
 from models.scoring.reading import template_reading
 from models.scoring.scorer import Scorer
-from models.template import LANDMARKS, REGIONS, Template
+from models.template import Template
 
 # Gaussian bumps: their SDs in millimetres along x, y and z, and how many cover the left half and the midline.
 # The last are bands, as a brow or a jaw is wider than it is tall.

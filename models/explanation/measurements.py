@@ -7,7 +7,8 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from models.template import FARNELL_LANDMARKS, LANDMARKS, Template
+from models.anatomy import FARNELL_LANDMARKS, LANDMARKS
+from models.template import Template
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from models.anatomy import REGIONS
 from models.explanation.local import LocalChange
 from models.explanation.maps import Maps, dot
 from models.explanation.measurements import face_size
 from models.explanation.render import Array
 from models.result import Region
-from models.template import REGIONS, Template
+from models.template import Template
 
 LABELS = {"eye_r": "right eye", "eye_l": "left eye", "cheek_r": "right cheek", "cheek_l": "left cheek"}
 # About what registration can tell from nothing.

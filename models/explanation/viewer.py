@@ -13,12 +13,12 @@ import numpy as np
 import torch
 from safetensors.numpy import save
 
+from models.anatomy import LANDMARKS
 from models.explanation.maps import Maps
 from models.explanation.render import Array, Surface
 from models.explanation.scales import ASYMMETRY, COLOURS, GRADIENT, NOT_ASSESSED_COLOUR, Z_SCORE
 from models.pose import fit_rigid
 from models.result import ModelRef
-from models.template import LANDMARKS
 
 FILE = "viewer.safetensors"
 VERSION = 1

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from torch import Tensor
 
+from models.anatomy import LANDMARKS
 from models.mesh import Floats
 from models.registration.fit import Anchors
 from models.registration.placement import Placement
 from models.registration.prior import Prior
 from models.registration.surface import Surface, dot
 from models.result import Refused
-from models.template import LANDMARKS, Template
+from models.template import Template
 
 OFF_SURFACE_MM = 5.0  # Allows a point in the middle of a small hole, such as an open eye.
 MISMATCH_MM = 10.0  # Several times what raters differ by.

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from models.anatomy import LANDMARKS
 from models.registration.gaps import Gaps
 from models.registration.graph import Graph
 from models.registration.surface import dot
-from models.template import LANDMARKS, Template
+from models.template import Template
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,9 @@
 
 from torch import Tensor
 
+from models.anatomy import REGIONS
 from models.result import Refused
-from models.template import REGIONS, Template
+from models.template import Template
 
 MIN_COVERAGE = 0.72
 # A faint match is believed only of a nearly whole face. With parts missing, it may lie on the wrong features.

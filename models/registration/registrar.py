@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from models.anatomy import LANDMARKS
 from models.mesh import Floats
 from models.pose import Pose, fit_rigid
 from models.registration import coverage
@@ -19,7 +20,7 @@ from models.registration.surface import Surface
 from models.registration.units import units_from_width
 from models.result import MM_PER_UNIT, Refusal, Refused, Units
 from models.scan import Scan
-from models.template import LANDMARKS, Template
+from models.template import Template
 
 NO_FACE = Refusal(
     code="no_face_found",

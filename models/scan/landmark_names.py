@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from models.template import LANDMARKS
+from models.anatomy import LANDMARKS
 
 _SPELLINGS = {
     "g": ("glabella",),

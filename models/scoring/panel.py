@@ -11,7 +11,6 @@ from models.scoring.multilevel import MultilevelScorer
 from models.scoring.probes import Probes
 from models.scoring.regional import RegionalScorer
 
-SCORERS = ("density_flow", "manifold_flow", "mpca", "signature", "regional")
 ROWS_AT_ONCE = 512
 # A control's regional score is about 0.3. Counted in this smaller unit, its logarithm has less of a tail.
 REGIONAL_UNIT = 0.2

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 
 from models import mesh
-from models.template import LANDMARKS, Template
+from models.anatomy import LANDMARKS
+from models.template import Template
 
 SITES = 1000
 PATCH_VERTICES = 24

@@ -7,11 +7,11 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from models.result import Score, Sex
+from models.result import SCORERS, Score, Sex
 from models.scoring.calibration import Standardiser, percentiles, tame
 from models.scoring.context import AgeBasis
 from models.scoring.expected import ExpectedFaces
-from models.scoring.panel import SCORERS, Combination, Panel
+from models.scoring.panel import Combination, Panel
 from models.scoring.reading import Comparison, compare
 from models.scoring.variation import Discount, Variation
 from models.subject import Subject

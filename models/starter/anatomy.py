@@ -6,8 +6,8 @@ They are (x, y) in millimetres, seen from the front, for the midline and the lef
 
 import numpy as np
 
+from models.anatomy import REGIONS
 from models.mesh import Floats, Indices
-from models.template import REGIONS
 
 LANDMARKS_MM = {
     "g": (0.0, 53.0),

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from models.anatomy import LANDMARKS
 from models.explanation.measurements import face_size
-from models.template import LANDMARKS, Template
+from models.template import Template
 
 SIDEWAYS, UP, FORWARD = (torch.eye(3)[axis] for axis in range(3))
 

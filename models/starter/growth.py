@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from models.anatomy import LANDMARKS
 from models.explanation.curves import design, ridge
 from models.explanation.measurements import face_size
 from models.starter.population import (
@@ -22,7 +23,7 @@ from models.starter.population import (
     save_population,
 )
 from models.starter.reference import ReferenceShapes
-from models.template import LANDMARKS, Template
+from models.template import Template
 
 AGES = torch.cat([torch.arange(MIN_AGE, 20, 0.5), torch.arange(20, MAX_AGE + 1)])
 # The children's means end at 16; by 22 the face has stopped growing.

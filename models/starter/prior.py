@@ -6,11 +6,12 @@ from scipy.spatial import Delaunay, KDTree
 from torch import Tensor
 
 from models import mesh
+from models.anatomy import LANDMARKS
 from models.registration.graph import Graph
 from models.registration.placement import Placement, motion_along
 from models.registration.prior import EXPRESSIONS, Prior
 from models.starter.population import SEXES, Population
-from models.template import LANDMARKS, Template
+from models.template import Template
 
 LATTICE_VERTICES = 2200
 MODES = 240

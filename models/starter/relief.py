@@ -10,8 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from models.anatomy import LANDMARKS
 from models.mesh import farthest_points
-from models.template import LANDMARKS, Template
+from models.template import Template
 
 # Bumps this many widths apart overlap enough that their sum shows no lattice.
 BUMP_SPACING = 1.4

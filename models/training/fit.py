@@ -10,11 +10,11 @@ from models.bundle import Bundle, assemble
 from models.explanation.norms import fit_norms
 from models.flows.fitting import DEFAULT_STOPPING, Sample, Stopping
 from models.registration.prior import Prior
-from models.result import Reference
+from models.result import SCORERS, Reference
 from models.scoring.calibration import fit_standardiser, tame
 from models.scoring.context import AgeBasis
 from models.scoring.expected import ExpectedFaces, fit_expected
-from models.scoring.panel import SCORERS, Combination, Panel
+from models.scoring.panel import Combination, Panel
 from models.scoring.probes import Probes, build_probes
 from models.scoring.reading import Reading, compare
 from models.scoring.scorer import Scorer

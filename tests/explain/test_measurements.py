@@ -5,11 +5,11 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from models.anatomy import LANDMARKS
 from models.explanation.curves import fit_curves
 from models.explanation.measurements import DEFINITIONS, measurable, measure
 from models.explanation.norms import Norms, compare, growth_curves
 from models.subject import Subject
-from models.template import LANDMARKS
 
 SLANT = {"r": "en_r-ex_r-en_l", "l": "en_l-ex_l-en_r"}
 

@@ -10,13 +10,13 @@ from click.testing import CliRunner
 from scipy.spatial import KDTree
 
 from facescreen.cli import main
+from models.anatomy import REGIONS
 from models.explanation.measurements import face_size, measure
 from models.scan import read_scan
 from models.starter.conditions import CHANGES, CONDITIONS, plant, plant_condition
 from models.starter.population import NORMED, normed_distances
 from models.starter.relief import Layer, Relief
 from models.starter.scans import make_scan, sample_scans
-from models.template import REGIONS
 
 
 def seeded(seed=0):

@@ -4,13 +4,13 @@ from importlib.metadata import distribution
 import pytest
 import torch
 
+from models.anatomy import LANDMARKS
 from models.explanation.measurements import DEFINITIONS
 from models.explanation.norms import compare
 from models.explanation.terms import RULES, suggest
 from models.result import Measurement
 from models.starter.conditions import plant
 from models.subject import Subject
-from models.template import LANDMARKS
 
 SUBJECT = Subject(10, "female")
 

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 from scipy.stats import special_ortho_group
 
-from models.template import FARNELL_LANDMARKS
+from models.anatomy import FARNELL_LANDMARKS
 
 RNG = np.random.default_rng(0)
 LABELS = [

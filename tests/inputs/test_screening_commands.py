@@ -5,8 +5,8 @@ import sys
 import pytest
 import trimesh
 
-from app.core.documents import Screening
 from facescreen import batches
+from facescreen.documents import Screening
 from models.tables import Row
 from models.training.manifest import LeftOut
 

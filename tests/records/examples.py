@@ -6,7 +6,8 @@ from io import BytesIO
 
 from PIL import Image
 
-from app.records.record import Record, Review
+from app.records.record import Record
+from facescreen.documents import Review
 from models.result import (
     Finding,
     GrowthCurve,

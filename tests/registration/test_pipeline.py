@@ -11,8 +11,8 @@ from PIL import Image
 
 import facescreen
 from models import pipeline
+from models.anatomy import LANDMARKS
 from models.subject import InvalidField, Subject
-from models.template import LANDMARKS
 
 MAN = Subject(30, "male")
 ROOT = Path(__file__).parents[2]

@@ -4,10 +4,10 @@ import pytest
 from benchmarks.damage import cropped, posed
 from benchmarks.nonfaces import half_face, nonfaces
 from benchmarks.robustness import verdict
+from models.anatomy import LANDMARKS
 from models.result import Refused
 from models.scan import Scan
 from models.starter.population import load_population
-from models.template import LANDMARKS
 
 NAMED = ("ex_r", "ex_l", "prn", "ch_r", "ch_l")
 

@@ -4,7 +4,7 @@ import torch
 import trimesh
 from torch.testing import assert_close
 
-from models.template import FARNELL_LANDMARKS, LANDMARKS, REGIONS
+from models.anatomy import FARNELL_LANDMARKS, LANDMARKS, REGIONS
 
 
 @pytest.fixture(scope="module")

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from models.anatomy import LANDMARKS
 from models.result import Refused
 from models.scan import read_landmarks
 from models.scan.landmark_names import canonical_name
-from models.template import LANDMARKS
 
 POINTS = {"ex_r": [-45.5, 30.25, 2.0], "ex_l": [44.5, 31.0, 1.5], "prn": [0.5, -4.0, 38.0]}
 RAS = {name: [-x, -y, z] for name, (x, y, z) in POINTS.items()}

@@ -5,7 +5,7 @@ import pytest
 from fastapi.routing import iter_route_contexts
 from sqlalchemy import select
 
-from app.core.tables import KeyRow
+from app.core.tables.access import KeyRow
 from tests.service.inprocess import finish_next
 from tests.service.stack import post_scan
 from tests.service.standin.science import scan_file, scored

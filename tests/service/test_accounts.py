@@ -6,7 +6,8 @@ from sqlalchemy import select
 
 from app.core import accounts, sessions
 from app.core.errors import ServiceError, Throttled, WrongPassword
-from app.core.tables import AccountRow, now
+from app.core.tables.access import AccountRow
+from app.core.tables.base import now
 
 NAME, ADDRESS = "geneticist", "192.0.2.1"
 

@@ -10,8 +10,6 @@ import pytest
 from click.testing import CliRunner
 
 from app.core import sessions
-from app.core.documents import Screening as Served
-from facescreen import documents
 from facescreen.cli import main
 from facescreen.client import Client, ServiceError, Unreachable
 from tests.service.servers import free_port
@@ -52,14 +50,6 @@ def test_the_client_takes_a_screening_from_scan_to_erasure(client):
     client.erase(scored.id)
     with pytest.raises(ServiceError, match="404"):
         client.get(refused.id)
-
-
-def test_the_client_types_every_field_that_the_service_sends():
-    def fields(model):
-        schema = model.model_json_schema()
-        return {frozenset(each["properties"]) for each in [schema, *schema["$defs"].values()]}
-
-    assert fields(documents.Screening) == fields(Served)
 
 
 def test_a_lost_reply_is_retried_without_doubling_the_screening(client, monkeypatch):

@@ -8,7 +8,8 @@ from sqlalchemy import func, select
 
 from app.core import database, outcomes, submission
 from app.core.submission import read_submission
-from app.core.tables import JobRow, ScanRow, ScreeningRow
+from app.core.tables.screenings import ScanRow, ScreeningRow
+from app.core.tables.work import JobRow
 from models.subject import InvalidField
 from tests.service.inprocess import activate_model, claim_next, finish_next
 from tests.service.stack import post_scan

@@ -9,7 +9,8 @@ from sqlalchemy.exc import DBAPIError
 
 from app.core import database, jobs, outcomes, tallies
 from app.core.backend import Backend
-from app.core.tables import JobRow, now
+from app.core.tables.base import now
+from app.core.tables.work import JobRow
 from tests.service.inprocess import claim_next
 from tests.service.servers import eventually
 from tests.service.stack import post_scan

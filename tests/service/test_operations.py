@@ -17,7 +17,7 @@ from app.core import health, logs, screenings
 from app.core.backend import Backend
 from app.core.errors import Conflict
 from app.core.settings import Settings
-from app.core.tables import Base
+from app.core.tables.base import Base
 from tests.service.inprocess import activate_model, finish_next
 from tests.service.stack import FACESCREEN, clean_environment, post_scan
 from tests.service.standin.science import refused, scored

@@ -8,7 +8,9 @@ from sqlalchemy import func, select, text, update
 from sqlalchemy.exc import DBAPIError
 
 from app.core import lists, outcomes
-from app.core.tables import FileRow, JobRow, ReviewRow, ScanRow, ScreeningRow, now
+from app.core.tables.base import now
+from app.core.tables.screenings import FileRow, ReviewRow, ScanRow, ScreeningRow
+from app.core.tables.work import JobRow
 from tests.service.inprocess import activate_model, claim_next, finish_next
 from tests.service.stack import post_scan
 from tests.service.standin.science import CHIN_TERM, EYE_TERM, refused, scored

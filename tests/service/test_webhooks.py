@@ -3,7 +3,8 @@ from sqlalchemy import update
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from app.core import webhooks
-from app.core.tables import DeliveryRow, now
+from app.core.tables.base import now
+from app.core.tables.work import DeliveryRow
 from tests.service.inprocess import finish_next
 from tests.service.receiver import receiver
 from tests.service.stack import post_scan

@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from app.core import sessions
-from app.core.tables import now
+from app.core.tables.base import now
 from app.pages.visit import COOKIE
 from tests.site.rules import RULES
 from tests.site.visitor import PASSWORD, Visitor, words

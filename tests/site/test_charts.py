@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.core.documents import Screening
 from app.pages.charts import BOTTOM, LEFT, RIGHT, TOP, Axis, growth_charts
+from facescreen.documents import Screening
 from models.result import GrowthCurve
 from tests.records.examples import WHEN, manifest, result
 

@@ -10,11 +10,11 @@ from PIL import Image
 from playwright.sync_api import expect
 from pypdf import PdfReader
 
+from models.anatomy import LANDMARKS
 from models.bundle import starter_bytes
 from models.starter.conditions import plant
 from models.starter.population import load_population
 from models.starter.scans import make_scan
-from models.template import LANDMARKS
 from tests.service.stack import post_scan, screened
 
 # An unchanged view is drawn with exactly the same pixels.

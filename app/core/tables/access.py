@@ -1,0 +1,62 @@
+"""Who may call, and what they did."""
+
+from datetime import datetime
+
+from sqlalchemy import ForeignKey, Text
+from sqlalchemy.orm import Mapped, mapped_column
+
+from app.core.access import Role
+from app.core.tables.base import Base, Created, Id, Serial
+
+
+class KeyRow(Base):
+    __tablename__ = "api_keys"
+    id: Mapped[Id]
+    digest: Mapped[str] = mapped_column(unique=True)
+    role: Mapped[Role] = mapped_column(Text)
+    clinic: Mapped[str | None]
+    label: Mapped[str | None]
+    created_at: Mapped[Created]
+    revoked_at: Mapped[datetime | None]
+
+
+class AccountRow(Base):
+    __tablename__ = "accounts"
+    id: Mapped[Id]
+    name: Mapped[str] = mapped_column(unique=True)
+    password_hash: Mapped[str]
+    role: Mapped[Role] = mapped_column(Text)
+    clinic: Mapped[str | None]
+    created_at: Mapped[Created]
+    disabled_at: Mapped[datetime | None]
+
+
+class SessionRow(Base):
+    __tablename__ = "sessions"
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    account_id: Mapped[str] = mapped_column(ForeignKey("accounts.id"))
+    expires_at: Mapped[datetime]
+
+
+class SignInRow(Base):
+    """An attempt to sign in that has not succeeded. The name is hashed: people type passwords there."""
+
+    __tablename__ = "sign_in_attempts"
+    id: Mapped[Serial]
+    name_digest: Mapped[str] = mapped_column(index=True)
+    address: Mapped[str] = mapped_column(index=True)
+    at: Mapped[Created]
+
+
+class AuditRow(Base):
+    """Has no foreign key, so that it outlives its subject. Triggers refuse updates and deletes."""
+
+    __tablename__ = "audit_events"
+    id: Mapped[Serial]
+    at: Mapped[Created]
+    actor: Mapped[str] = mapped_column(index=True)
+    clinic: Mapped[str | None]
+    action: Mapped[str]
+    subject: Mapped[str | None] = mapped_column(index=True)
+    detail: Mapped[str | None]
+    request_id: Mapped[str | None]
