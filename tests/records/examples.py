@@ -1,6 +1,5 @@
 """Made-up screenings, for tests that need a result but not the pipeline."""
 
-from dataclasses import replace
 from datetime import UTC, datetime
 from io import BytesIO
 
@@ -33,9 +32,18 @@ SHORT_CHIN = Finding(
     id="HP:0000331", label="Short chin", evidence="Chin height is −3.1 SD.", measurements=["sl-gn"]
 )
 REVIEW = Review(
-    "refer", "geneticist", WHEN.replace(hour=11), "Seen with parents.", ("HP:0000316",), ("HP:0000331",)
+    decision="refer",
+    reviewer="geneticist",
+    reviewed_at=WHEN.replace(hour=11),
+    note="Seen with parents.",
+    accepted=["HP:0000316"],
+    rejected=["HP:0000331"],
 )
 REFUSAL = Refusal(code="no_face_found", message="No face was found. Scan the face from the front.")
+
+
+def replace(document, **changes):
+    return type(document)(**dict(document) | changes)
 
 
 def manifest(reference="simulated"):
@@ -102,9 +110,11 @@ def scored(reference="simulated", **changes):
         id="5f0c1a9e-7a52-4c1b-9d35-2f6f0f6f8a11",
         created_at=WHEN,
         status="scored",
-        age_years=7.5,
+        age=7.5,
         sex="female",
         manifest=manifest(reference),
+        model=manifest(reference).ref,
+        threshold=95.0,
         software_version="0.1.0",
         result=result(reference=reference),
         patient_ref="P-1042",

@@ -1,13 +1,12 @@
 import copy
 import json
 import re
-from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
 
 from app.records.fhir import fhir_report
-from tests.records.examples import REVIEW, refused, result, scored
+from tests.records.examples import REVIEW, refused, replace, result, scored
 
 AWKWARD = '<b onclick="x">&amp; 患者 \x07'
 

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from io import BytesIO
 
 import pytest
@@ -6,7 +5,7 @@ from pypdf import PdfReader
 
 from app.records.pdf import report_pdf
 from models.result import Advice
-from tests.records.examples import HYPERTELORISM, REVIEW, VIEWS, picture, refused, result, scored
+from tests.records.examples import HYPERTELORISM, REVIEW, VIEWS, picture, refused, replace, result, scored
 
 
 def read(record, files=VIEWS):

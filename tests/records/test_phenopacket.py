@@ -1,17 +1,15 @@
-from dataclasses import replace
-
 import pytest
 from google.protobuf.json_format import ParseDict, ParseError
 from phenopackets import Phenopacket, Sex
 
 from app.records.phenopacket import phenopacket
-from tests.records.examples import REVIEW, scored
+from tests.records.examples import REVIEW, replace, scored
 
 
-def validate(document, ontology):
+def validate(document, hpo):
     """Parse with the standard's schema, then check what its specification requires and protobuf cannot."""
     packet = ParseDict(document, Phenopacket())
-    release, labels = ontology
+    release, labels = hpo
     meta = packet.meta_data
     assert packet.id and packet.subject.id and meta.HasField("created") and meta.created_by
     assert meta.phenopacket_schema_version == "2.0"
@@ -21,8 +19,8 @@ def validate(document, ontology):
     return packet
 
 
-def test_only_accepted_terms_are_in_a_valid_packet(ontology):
-    packet = validate(phenopacket(scored(review=REVIEW)), ontology)
+def test_only_accepted_terms_are_in_a_valid_packet(hpo):
+    packet = validate(phenopacket(scored(review=REVIEW)), hpo)
     assert [(one.type.label, one.excluded) for one in packet.phenotypic_features] == [
         ("Hypertelorism", False)
     ]
@@ -31,8 +29,8 @@ def test_only_accepted_terms_are_in_a_valid_packet(ontology):
 
 
 @pytest.mark.parametrize("review", [None, replace(REVIEW, accepted=())])
-def test_suggestions_that_nobody_accepted_are_left_out(ontology, review):
-    packet = validate(phenopacket(scored(review=review, patient_ref=None, sex="unknown")), ontology)
+def test_suggestions_that_nobody_accepted_are_left_out(hpo, review):
+    packet = validate(phenopacket(scored(review=review, patient_ref=None, sex="unknown")), hpo)
     assert not packet.phenotypic_features
 
 
@@ -48,16 +46,16 @@ def test_suggestions_that_nobody_accepted_are_left_out(ontology, review):
         lambda packet: packet["phenotypicFeatures"][0]["type"].update(label="Hypotelorism"),
     ],
 )
-def test_the_validator_rejects_broken_packets(ontology, breakage):
+def test_the_validator_rejects_broken_packets(hpo, breakage):
     packet = phenopacket(scored(review=REVIEW))
     breakage(packet)
     with pytest.raises((ParseError, AssertionError)):
-        validate(packet, ontology)
+        validate(packet, hpo)
 
 
 @pytest.mark.parametrize(("age", "duration"), [(7.5, "P7Y6M"), (1.99, "P2Y0M"), (35, "P35Y0M")])
 def test_age_is_an_iso_duration(age, duration):
-    assert phenopacket(scored(age_years=age))["subject"]["timeAtLastEncounter"]["age"] == {
+    assert phenopacket(scored(age=age))["subject"]["timeAtLastEncounter"]["age"] == {
         "iso8601duration": duration
     }
 

@@ -1,13 +1,12 @@
 import csv
 import io
-from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.records.table import screenings_csv
-from tests.records.examples import REVIEW, refused, result, scored
+from tests.records.examples import REVIEW, refused, replace, result, scored
 
 
 def rows(*records):
