@@ -19,6 +19,16 @@ class Conflict(ServiceError):
     """The thing is not in a state that allows this."""
 
 
+class Stale(Conflict):
+    """The thing has changed since the caller saw it."""
+
+
+class Superseded(Conflict):
+    def __init__(self, current_id: str) -> None:
+        super().__init__(f"A rescoring has replaced this result. The current one is {current_id}.")
+        self.current_id = current_id
+
+
 class TooLarge(ServiceError):
     """An upload is past the limit."""
 

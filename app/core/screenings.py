@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from app.core import audit, database, releases
 from app.core.access import SYSTEM, Caller
 from app.core.errors import Conflict, NotFound
-from app.core.tables.base import now
+from app.core.tables.base import Document, now
 from app.core.tables.screenings import FileRow, ReviewRow, ScanRow, ScreeningRow
 from app.core.tables.work import JobRow
 from app.records.record import Record
@@ -28,6 +28,7 @@ class Urgency(IntEnum):
     UNFLAGGED = 10
     UNFINISHED = 20
     UNSCORED = 30
+    FLAG_REMOVED = 35
     FLAGGED = 40
 
 
@@ -53,15 +54,22 @@ def describe_each(db: Session, rows: Sequence[ScreeningRow]) -> list[Screening]:
     if reviewed := [row.id for row in rows if row.reviewed_at]:
         query = select(ReviewRow).where(ReviewRow.screening_id.in_(reviewed)).order_by(ReviewRow.id)
         reviews = {row.screening_id: row.review for row in db.scalars(query)}
-    copied = Screening.model_fields.keys() - {"age", "model", "review"}
+    copied = Screening.model_fields.keys() - {"age", "model", "review", "geometry", "flag_removed"}
     return [
         Screening.model_validate(
             {name: getattr(row, name) for name in copied}
             | {"age": row.age_years, "model": {"id": row.model_id, "reference": row.reference}}
-            | {"review": reviews.get(row.id)}
+            | {"review": reviews.get(row.id), "geometry": row.geometry or _geometry_in(row.result)}
+            | {"leave_out": row.leave_out or []}
+            | {"flag_removed": row.replaces_flag and not row.flagged and row.status not in UNFINISHED}
         )
         for row in rows
     ]
+
+
+def _geometry_in(result: Document | None) -> Document | None:
+    """Return the geometry of a result that version 0.1.0 stored without one."""
+    return result and {name: result[name] for name in ("landmarks", "measurements")}
 
 
 def read(db: Session, caller: Caller, screening_id: str) -> Screening:

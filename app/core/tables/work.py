@@ -22,6 +22,7 @@ class JobRow(Base):
         ForeignKey("screenings.id", ondelete="CASCADE"), index=True
     )
     comparison_id: Mapped[str | None] = mapped_column(ForeignKey("comparisons.id", ondelete="CASCADE"))
+    change_id: Mapped[str | None] = mapped_column(ForeignKey("changes.id", ondelete="CASCADE"))
     request_id: Mapped[str | None]
     attempts: Mapped[int] = mapped_column(default=0)
     token: Mapped[str | None]
