@@ -11,17 +11,24 @@ from pydantic import BaseModel, ConfigDict
 
 from app.api.problems import documented
 from app.core import keys
-from app.core.access import Caller, Role
+from app.core.access import Caller, Revoked, Role
 from app.core.backend import Backend
 from app.limits import allow_upload
 
 bearer = HTTPBearer(auto_error=False, scheme_name="key", description="From `facescreen keys create`.")
 
 
+def _add_blank_example(schema: dict[str, Any]) -> None:
+    """Give /docs a body that changes nothing by itself. Left alone, it makes up values, such as a minimum."""
+    required = dict.fromkeys(schema.get("required", ()), "")
+    defaults = {name: each.get("default") for name, each in schema["properties"].items()}
+    schema["examples"] = [required | {name: value for name, value in defaults.items() if value is not None}]
+
+
 class Body(BaseModel):
     """A request's JSON. A misspelt field is refused, not ignored."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, json_schema_extra=_add_blank_example)
 
 
 def router_for(*roles: Role, tag: str, uploads: bool = False) -> APIRouter:
@@ -35,7 +42,10 @@ def router_for(*roles: Role, tag: str, uploads: bool = False) -> APIRouter:
                 request.state.caller.require(*roles)
                 if uploads:
                     allow_upload(request)
-                return await handle(request)
+                try:
+                    return await handle(request)
+                except Revoked as error:
+                    raise _unauthenticated(error.message) from error
 
             return guarded
 
@@ -54,7 +64,12 @@ async def _authenticate(request: Request) -> Caller:
     if credentials and (caller := await run_in_threadpool(_look_up, backend, credentials.credentials)):
         return caller
     cause = "This key is unknown or revoked." if credentials else "Send a key as `Authorization: Bearer KEY`."
-    raise HTTPException(401, f"{cause} `facescreen keys create` makes one.", {"WWW-Authenticate": "Bearer"})
+    raise _unauthenticated(cause)
+
+
+def _unauthenticated(cause: str) -> HTTPException:
+    advice = "An admin makes one on the site, or with `facescreen keys create`."
+    return HTTPException(401, f"{cause} {advice}", {"WWW-Authenticate": "Bearer"})
 
 
 def _look_up(backend: Backend, secret: str) -> Caller | None:

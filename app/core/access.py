@@ -1,16 +1,20 @@
 """Who is calling, and what each role may do."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
-from app.core.errors import Forbidden
+from app.core.errors import Forbidden, ServiceError
 from app.core.text import one_line
 from models.subject import InvalidField
 
 Role = Literal["clinic", "clinician", "admin"]
 
 DEFAULT_CLINIC = "default"
+
+
+class Revoked(ServiceError):
+    """The caller's key or session ended while its request was under way."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,8 @@ class Caller:
     clinic: str | None
     actor: str
     """How the audit trail names this caller, such as `key:ID` or `account:NAME`."""
+    key_id: str | None = None
+    session_digest: str | None = field(default=None, repr=False, compare=False)
 
     def require(self, *roles: Role) -> None:
         if self.role not in roles:

@@ -15,7 +15,8 @@ from app.core.text import one_line
 from models.result import Plain
 
 Action = Literal[
-    "submitted", "rescored", "read", "listed", "exported", "reviewed", "erased",
+    "submitted", "rescored", "read", "listed", "exported", "downloaded", "reviewed", "erased",
+    "reference_corrected",
     "uploaded", "compared", "activated",
     "key_created", "key_revoked", "account_created", "account_disabled", "password_reset",
     "signed_in", "sign_in_failed", "webhook_created", "webhook_removed",

@@ -64,7 +64,7 @@ def caller_for(db: Session, secret: str) -> Caller | None:
     row = db.scalar(select(KeyRow).filter_by(digest=digest(secret), revoked_at=None))
     if row is None:
         return None
-    return Caller(row.label or f"key {row.id[:8]}", row.role, row.clinic, f"key:{row.id}")
+    return Caller(row.label or f"key {row.id[:8]}", row.role, row.clinic, f"key:{row.id}", key_id=row.id)
 
 
 def _describe(row: KeyRow) -> Key:

@@ -58,6 +58,12 @@ def accept(db: Session, release_id: str, checked: ModelManifest) -> None:
     row.manifest, row.reason = checked.model_dump(mode="json") | {"id": release_id}, None
 
 
+def refresh(db: Session, release_id: str, loaded: ModelManifest) -> None:
+    """Store what this version says of a checked bundle, which may be more than the one that checked it."""
+    if is_checked(db, release_id) and manifest(db, release_id) != loaded:
+        accept(db, release_id, loaded)
+
+
 def reject(db: Session, release_id: str, reason: str) -> None:
     row = _find(db, release_id)
     if row.manifest is None:

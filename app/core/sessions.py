@@ -53,7 +53,7 @@ def caller_for(db: Session, token: str) -> Caller | None:
         .join(SessionRow)
         .where(SessionRow.digest == digest(token), SessionRow.expires_at > now())
     )
-    return None if row is None else _caller(row)
+    return None if row is None else _caller(row, token)
 
 
 def sign_out(db: Session, token: str) -> None:
@@ -97,9 +97,9 @@ def _open_session(db: Session, row: AccountRow, length: timedelta) -> str:
     token = secrets.token_urlsafe(32)
     db.add(SessionRow(digest=digest(token), account_id=row.id, expires_at=now() + length))
     db.execute(delete(SignInRow).filter_by(name_digest=digest(row.name)))
-    audit.record(db, _caller(row), "signed_in", row.id)
+    audit.record(db, _caller(row, token), "signed_in", row.id)
     return token
 
 
-def _caller(row: AccountRow) -> Caller:
-    return Caller(row.name, row.role, row.clinic, f"account:{row.name}")
+def _caller(row: AccountRow, token: str) -> Caller:
+    return Caller(row.name, row.role, row.clinic, f"account:{row.name}", session_digest=digest(token))
