@@ -1,11 +1,14 @@
-"""Errors as RFC 9457 problem documents."""
+"""Errors as RFC 9457 problem documents or, on the site, as pages."""
 
+import errno
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
 
 import structlog
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.routing import iter_route_contexts
@@ -16,11 +19,18 @@ from starlette.exceptions import HTTPException
 from app.core import logs
 from app.core.errors import ServiceError, TryLater
 from app.limits import status_of
+from app.pages.rendering import page
+from app.pages.visit import recognise
 from models.result import Plain
 from models.subject import InvalidField
 
 MEDIA_TYPE = "application/problem+json"
 OUTAGE_RETRY_AFTER_S = 5
+# Someone has to make room first.
+FULL_DISK_RETRY_AFTER_S = 60
+# The second is what SQLite says when there is no room for its write-ahead log's index.
+SQLITE_DISK_FULL = ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
+POSTGRES_DISK_FULL = "53100"
 # An unknown field's name is the caller's own text, of any length.
 MAX_QUOTED_CHARACTERS = 60
 
@@ -30,11 +40,14 @@ MEANINGS = {
     403: "The key's role does not allow this.",
     404: "There is no such thing, or it is another clinic's.",
     409: "It is not in a state that allows this.",
+    412: "It has changed since you read it. Read it again, and send its new ETag.",
     413: "The body is too large.",
     422: "A field cannot be used. `errors` names it and says what is accepted.",
     429: "The clinic has too many screenings waiting. See `Retry-After`.",
-    503: "No model is active, or the database is away (then with `Retry-After`).",
+    503: "No model is active; or, with `Retry-After`, the database is away or a disk is full.",
 }
+
+_API_PATH = re.compile(r"/v1(/|$)|^/(healthz|readyz|metrics|openapi\.json)$")
 
 log = structlog.get_logger()
 
@@ -67,32 +80,81 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"description": MEANINGS[status], "content": content} for status in statuses}
 
 
+def reply(request: Request, status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    """Return a page to someone on the site, and a problem document to a program."""
+    if not _on_site(request):
+        return problem(status, detail, headers=headers)
+    return page(request, "problem.html", HTTPException(status, detail, headers), request_id=logs.request_id())
+
+
 def install(app: FastAPI) -> None:
     @app.exception_handler(ServiceError)
-    async def refused(_: Request, error: ServiceError) -> JSONResponse:
+    async def refused(_: Request, error: ServiceError) -> Response:
         headers = {"Retry-After": str(error.retry_after_s)} if isinstance(error, TryLater) else None
         return problem(status_of(error), error.message, headers=headers)
 
     @app.exception_handler(InvalidField)
-    async def invalid(_: Request, error: InvalidField) -> JSONResponse:
+    async def invalid(_: Request, error: InvalidField) -> Response:
         return problem(422, error.message, [FieldError(field=error.field, message=error.message)])
 
     @app.exception_handler(RequestValidationError)
-    async def malformed(_: Request, error: RequestValidationError) -> JSONResponse:
+    async def malformed(request: Request, error: RequestValidationError) -> Response:
         errors = [_field_error(found) for found in error.errors()]
-        return problem(422, " ".join(found.message for found in errors), errors)
+        detail = " ".join(found.message for found in errors)
+        return reply(request, 422, detail) if _on_site(request) else problem(422, detail, errors)
 
     @app.exception_handler(HTTPException)
-    async def http(request: Request, error: HTTPException) -> JSONResponse:
+    def http(request: Request, error: HTTPException) -> Response:
+        # FastAPI turns whatever goes wrong while it parses a form into a 400.
+        if disk := full_disk(error.__cause__):
+            return _no_room(request, disk)
         headers = {"Allow": _allowed_methods(request)} if error.status_code == 405 else error.headers
-        return problem(error.status_code, error.detail, headers=headers)
+        if error.status_code in (404, 405) and _on_site(request):
+            with suppress(exc.SQLAlchemyError):
+                recognise(request)
+            return reply(request, error.status_code, "There is no page at this address.", headers)
+        return reply(request, error.status_code, error.detail, headers)
+
+    @app.exception_handler(OSError)
+    async def unwritable(request: Request, error: OSError) -> Response:
+        if disk := full_disk(error):
+            return _no_room(request, disk)
+        raise error
 
     @app.exception_handler(exc.OperationalError)
     @app.exception_handler(exc.TimeoutError)
-    async def outage(_: Request, error: Exception) -> JSONResponse:
+    async def outage(request: Request, error: Exception) -> Response:
+        if disk := full_disk(error):
+            return _no_room(request, disk)
         log.warning("database_unreachable", error=type(error).__name__)
         headers = {"Retry-After": str(OUTAGE_RETRY_AFTER_S)}
-        return problem(503, "The database is not answering. Try again shortly.", headers=headers)
+        return reply(request, 503, "The database is busy or not answering. Try again shortly.", headers)
+
+
+def full_disk(error: BaseException | None) -> str | None:
+    """Return the name of the disk, if this error says that one is full."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        # Beside the database, this process writes only the uploads that it is receiving.
+        return "temporary folder's disk"
+    if isinstance(error, exc.DBAPIError):
+        if getattr(error.orig, "sqlite_errorname", None) in SQLITE_DISK_FULL:
+            return "data disk"
+        if getattr(error.orig, "sqlstate", None) == POSTGRES_DISK_FULL:
+            return "database's disk"
+    return None
+
+
+def _no_room(request: Request, disk: str) -> Response:
+    log.error("disk_full", disk=disk)
+    detail = f"The service's {disk} is full, so nothing was stored. Tell your admin, and try again later."
+    return reply(request, 503, detail, {"Retry-After": str(FULL_DISK_RETRY_AFTER_S)})
+
+
+def _on_site(request: Request) -> bool:
+    if _API_PATH.search(request.url.path):
+        return False
+    # A program that asks for JSON at a wrong address gets it. Only the site's own scripts send the token.
+    return "X-CSRF-Token" in request.headers or "json" not in request.headers.get("Accept", "")
 
 
 def _allowed_methods(request: Request) -> str:

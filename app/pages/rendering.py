@@ -1,5 +1,6 @@
 """Turning templates and errors into responses, each with the site's security headers."""
 
+import re
 from collections.abc import Callable, Coroutine
 from typing import Any
 from urllib.parse import urlencode
@@ -12,7 +13,7 @@ from starlette.exceptions import HTTPException
 
 from app.core.errors import ServiceError, TryLater
 from app.limits import status_of
-from app.pages.visit import COOKIE, SignInNeeded, csrf_token
+from app.pages.visit import COOKIE, SignInNeeded, csrf_token, visitor_id
 from app.records import wording
 from models.subject import InvalidField
 
@@ -26,6 +27,9 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 
+# Only a plain address on this site may follow a sign-in, so that no link can lead from here to a look-alike.
+_LOCAL_ADDRESS = re.compile(r"(?!/sign-)(/[a-z0-9-]+)+(\?[a-z]+=[a-f0-9-]{36})?")
+
 _templates = Environment(
     loader=PackageLoader("app.pages"),
     autoescape=True,
@@ -37,20 +41,43 @@ _templates.globals["wording"] = wording
 
 
 def page(request: Request, template: str, problem: Exception | None = None, **context: object) -> Response:
-    """Render a template. `problem` is shown in it, and sets the status."""
+    """Render a template. `problem` is shown in it, and sets the status.
+
+    A form that was sent by script is still on the screen as it was filled in, so it gets only the problem.
+    """
+    if problem is None:
+        return HTMLResponse(render(request, template, **context), 200, HEADERS)
+    field = problem.field if isinstance(problem, InvalidField) else None
+    status, message = _status(problem), _message(problem)
+    if from_script(request):
+        return JSONResponse({"message": message, "field": field}, status, _headers(problem))
+    html = render(request, template, **{"problem": message, "status": status} | context)
+    return HTMLResponse(html, status, _headers(problem))
+
+
+def render(request: Request, template: str, **context: object) -> str:
+    visitor = getattr(request.state, "visitor", None)
     shared = {
-        "visitor": getattr(request.state, "visitor", None),
+        "request": request,
+        "visitor": visitor,
+        "visitor_id": visitor_id(visitor),
         "csrf": csrf_token(request.cookies.get(COOKIE, "")),
         "path": request.url.path,
-        "problem": problem and _message(problem),
+        "problem": None,
     }
-    html = _templates.get_template(template).render(shared | context)
-    headers = {"Retry-After": str(problem.retry_after_s)} if isinstance(problem, TryLater) else None
-    return HTMLResponse(html, _status(problem) if problem else 200, headers)
+    return _templates.get_template(template).render(shared | context)
 
 
 def redirect(location: str) -> Response:
     return RedirectResponse(location, 303)
+
+
+def local_address(wanted: str) -> str:
+    return wanted if _LOCAL_ADDRESS.fullmatch(wanted) else "/"
+
+
+def from_script(request: Request) -> bool:
+    return request.headers.get("Accept") == "application/json"
 
 
 def _status(problem: Exception) -> int:
@@ -61,17 +88,29 @@ def _message(problem: Exception) -> str:
     return problem.detail if isinstance(problem, HTTPException) else str(problem)
 
 
-def _refusal(request: Request, error: Exception) -> Response:
-    from_script = request.headers.get("Accept") == "application/json"
-    if isinstance(error, SignInNeeded):
-        if from_script:
-            return JSONResponse({"message": "Your session has ended. Reload the page to sign in again."}, 401)
-        wanted = request.url.path if request.method == "GET" else "/"
-        return redirect("/sign-in" if wanted == "/" else f"/sign-in?{urlencode({'next': wanted})}")
-    if from_script:
-        field = error.field if isinstance(error, InvalidField) else None
-        return JSONResponse({"message": _message(error), "field": field}, _status(error))
-    return page(request, "problem.html", error)
+def _headers(problem: Exception) -> dict[str, str]:
+    if isinstance(problem, TryLater):
+        return HEADERS | {"Retry-After": str(problem.retry_after_s)}
+    return HEADERS | dict(problem.headers or {}) if isinstance(problem, HTTPException) else HEADERS
+
+
+def _to_sign_in(request: Request) -> Response:
+    if from_script(request) or "X-Visitor" in request.headers:
+        return JSONResponse({"message": "Your sign-in has ended, so this was not saved."}, 401)
+    path, query = request.url.path, request.url.query
+    # A form's page lies one step above the address that it is sent to.
+    wanted = local_address(
+        f"{path}?{query}".rstrip("?") if request.method == "GET" else path.rpartition("/")[0]
+    )
+    return redirect("/sign-in" if wanted == "/" else f"/sign-in?{urlencode({'next': wanted})}")
+
+
+def _as_json(redirection: Response) -> Response:
+    """A script would follow a redirection unseen, and fetch the next page twice."""
+    reply = JSONResponse({"location": redirection.headers["Location"]})
+    for cookie in redirection.headers.getlist("Set-Cookie"):
+        reply.headers.append("Set-Cookie", cookie)
+    return reply
 
 
 class _PageRoute(APIRoute):
@@ -81,8 +120,12 @@ class _PageRoute(APIRoute):
         async def handle_as_page(request: Request) -> Response:
             try:
                 response = await handle(request)
-            except (SignInNeeded, ServiceError, InvalidField, HTTPException) as error:
-                response = _refusal(request, error)
+            except SignInNeeded:
+                response = _to_sign_in(request)
+            except (ServiceError, InvalidField) as error:
+                response = page(request, "problem.html", error)
+            if response.status_code == 303 and from_script(request):
+                response = _as_json(response)
             response.headers.update(HEADERS)
             return response
 

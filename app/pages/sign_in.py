@@ -1,29 +1,35 @@
 """Signing in and out."""
 
-import re
 import secrets
 
 from fastapi import Request, Response
+from fastapi.responses import JSONResponse
 
 from app.core import sessions
 from app.core.errors import Throttled, WrongPassword
 from app.pages.forms import Fields
-from app.pages.rendering import page, page_router, redirect
-from app.pages.visit import COOKIE, Anyone, backend_of, csrf_token, set_cookie
-
-# Only a plain path on this site may follow a sign-in, so that no link can lead from here to a look-alike.
-LOCAL_PATH = re.compile(r"(/[a-z0-9-]+)+")
+from app.pages.rendering import local_address, page, page_router, redirect
+from app.pages.visit import COOKIE, Anyone, backend_of, csrf_token, recognise, set_cookie, visitor_id
 
 router = page_router()
 
 
 @router.get("/sign-in")
 def form(request: Request, next: str = "/") -> Response:
-    cookie = request.cookies.get(COOKIE) or secrets.token_urlsafe(32)
-    response = page(request, "sign_in.html", csrf=csrf_token(cookie), next=next, name="")
+    """Someone who is signed in, and came here by the Back button, is told so."""
+    recognise(request)
+    cookie = request.cookies.get(COOKIE) or _anonymous_cookie()
+    response = page(request, "sign_in.html", csrf=csrf_token(cookie), next=local_address(next), name="")
     if not request.cookies.get(COOKIE):
         set_cookie(request, response, cookie)
     return response
+
+
+@router.get("/sign-in/status")
+def status(request: Request) -> Response:
+    """Tell an open page whose the browser's sign-in now is, and the token that its forms need."""
+    cookie = request.cookies.get(COOKIE, "")
+    return JSONResponse({"visitor": visitor_id(recognise(request)), "csrf": csrf_token(cookie)})
 
 
 @router.post("/sign-in")
@@ -33,16 +39,29 @@ def sign_in(request: Request, fields: Fields) -> Response:
     try:
         token = sessions.sign_in(backend_of(request), name, fields.get("password", ""), address)
     except (WrongPassword, Throttled) as error:
-        return page(request, "sign_in.html", error, next=wanted, name=name)
-    response = redirect(wanted if LOCAL_PATH.fullmatch(wanted) else "/")
-    set_cookie(request, response, token)
-    return response
+        recognise(request)
+        return page(request, "sign_in.html", error, next=local_address(wanted), name=name)
+    return signed_in_reply(request, token, wanted)
 
 
 @router.post("/sign-out")
 def sign_out(visit: Anyone, _: Fields) -> Response:
-    with visit.backend.transaction() as db:
-        sessions.sign_out(db, visit.request.cookies[COOKIE])
-    response = redirect("/sign-in")
-    response.delete_cookie(COOKIE)
+    # Were the cookie deleted, each tab that comes to sign in would set its own, and spoil the others' forms.
+    return _replace_session(visit.request, _anonymous_cookie(), "/sign-in")
+
+
+def signed_in_reply(request: Request, token: str, wanted: str) -> Response:
+    """Give the browser its new session, and lead it on to the page that was wanted."""
+    return _replace_session(request, token, local_address(wanted))
+
+
+def _replace_session(request: Request, cookie: str, location: str) -> Response:
+    with backend_of(request).transaction() as db:
+        sessions.sign_out(db, request.cookies.get(COOKIE, ""))
+    response = redirect(location)
+    set_cookie(request, response, cookie)
     return response
+
+
+def _anonymous_cookie() -> str:
+    return secrets.token_urlsafe(32)

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import Depends, Request, Response
 
 from app.core import sessions
-from app.core.access import Caller
+from app.core.access import Caller, digest
 from app.core.backend import Backend
 from app.core.errors import Forbidden
 
@@ -16,7 +16,7 @@ COOKIE = "facescreen_session"
 
 
 class SignInNeeded(Exception):
-    """There is no session, or it has expired."""
+    """There is no session, it has expired, or it is not that of the page which asks."""
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,23 @@ def backend_of(request: Request) -> Backend:
     return backend
 
 
-def signed_in(request: Request) -> Visit:
+def recognise(request: Request) -> Caller | None:
+    """Return who is signed in at this browser, and have the page's header name them."""
     with backend_of(request).reading() as db:
         caller = sessions.caller_for(db, request.cookies.get(COOKIE, ""))
-    if caller is None:
-        raise SignInNeeded
     request.state.visitor = caller
+    return caller
+
+
+def visitor_id(caller: Caller | None) -> str:
+    """Return what a page knows its reader by. Tabs share one cookie, so that cannot tell whose a page is."""
+    return digest(caller.actor)[:16] if caller else ""
+
+
+def signed_in(request: Request) -> Visit:
+    caller = recognise(request)
+    if caller is None or request.headers.get("X-Visitor", visitor_id(caller)) != visitor_id(caller):
+        raise SignInNeeded
     return Visit(request, caller)
 
 

@@ -1,7 +1,10 @@
+from contextlib import closing
+
 import pytest
 
 from app.core import accounts
 from app.core.access import OPERATOR
+from app.core.backend import Backend
 from app.core.settings import Settings
 from app.factory import create_app
 from tests.records.examples import manifest
@@ -15,17 +18,28 @@ ACCOUNTS = (
 )
 
 
+@pytest.fixture(scope="session")
+def routes(tmp_path_factory):
+    """The one application, whose routes are slow to build."""
+    app = create_app(Settings(data_dir=tmp_path_factory.mktemp("app"), database_url=None, broker_url=None))
+    app.state.backend.close()
+    return app
+
+
 @pytest.fixture
-def app(tmp_path, monkeypatch):
+def app(routes, tmp_path, monkeypatch):
     """The service with three accounts and no model. The tests play its worker."""
     # The real cost of a hash, paid several times in every test, would be most of the suite's time.
     monkeypatch.setattr(accounts, "hasher", accounts.PasswordHasher(time_cost=1, memory_cost=64))
-    app = create_app(Settings(data_dir=tmp_path / "data", database_url=None, broker_url=None))
-    with app.state.backend.transaction() as db:
-        for name, role, clinic in ACCOUNTS:
-            accounts.create(db, OPERATOR, name, role, clinic, PASSWORD)
-    yield app
-    app.state.backend.close()
+    with closing(
+        Backend(Settings(data_dir=tmp_path / "data", database_url=None, broker_url=None))
+    ) as backend:
+        backend.migrate()
+        with backend.transaction() as db:
+            for name, role, clinic in ACCOUNTS:
+                accounts.create(db, OPERATOR, name, role, clinic, PASSWORD)
+        routes.state.backend = backend
+        yield routes
 
 
 @pytest.fixture

@@ -1,5 +1,9 @@
 """Who may use each route of the site. The service's test fails for a route that has no rule."""
 
+from fastapi.routing import iter_route_contexts
+
+from app.pages import admin
+
 EVERYONE = ("stranger", "clinician", "admin")
 SIGNED_IN = ("clinician", "admin")
 CLINICIAN = ("clinician",)
@@ -7,6 +11,7 @@ ADMIN = ("admin",)
 
 RULES = {
     ("GET", "/sign-in"): EVERYONE,
+    ("GET", "/sign-in/status"): EVERYONE,
     ("POST", "/sign-in"): EVERYONE,
     ("POST", "/sign-out"): SIGNED_IN,
     ("GET", "/"): SIGNED_IN,
@@ -21,9 +26,8 @@ RULES = {
     ("GET", "/screenings/{screening_id}/fhir.json"): CLINICIAN,
     ("GET", "/screenings/{screening_id}/phenopacket.json"): CLINICIAN,
     ("GET", "/screenings/{screening_id}/{name}"): CLINICIAN,
-    ("GET", "/admin"): ADMIN,
-    ("POST", "/admin/models"): ADMIN,
-    ("GET", "/admin/models/{model_id}"): ADMIN,
-    ("POST", "/admin/models/{model_id}/compare"): ADMIN,
-    ("POST", "/admin/models/{model_id}/activate"): ADMIN,
+} | {
+    (method, route.path): EVERYONE if route.path.startswith("/sign-in/") else ADMIN
+    for route in iter_route_contexts(admin.router.routes)
+    for method in route.methods
 }

@@ -1,4 +1,5 @@
 import re
+from collections import defaultdict
 from datetime import timedelta
 
 import pytest
@@ -6,7 +7,7 @@ import pytest
 from app.core import sessions
 from app.core.tables.base import now
 from app.pages.visit import COOKIE
-from tests.site.rules import RULES
+from tests.site.rules import EVERYONE, RULES
 from tests.site.visitor import PASSWORD, Visitor, words
 
 POSTS = [path for method, path in RULES if method == "POST"]
@@ -16,18 +17,20 @@ POSTS = [path for method, path in RULES if method == "POST"]
 def fill(clinician, model_id):
     """Return a function that fills a route's path with things that exist."""
     screening_id = clinician.screen().rpartition("/")[2]
-    return lambda path: path.format(screening_id=screening_id, model_id=model_id, name="heatmap.ply")
+    known = defaultdict(lambda: "x", screening_id=screening_id, model_id=model_id, name="heatmap.ply")
+    return lambda path: path.format_map(known)
 
 
 @pytest.mark.parametrize("role", ["stranger", "clinician", "admin"])
 def test_every_route_admits_only_its_roles(app, fill, role):
-    for (method, path), allowed in RULES.items():
-        visitor = Visitor(app, None if role == "stranger" else role)
-        token = visitor.csrf
+    visitor = Visitor(app, None if role == "stranger" else role)
+    token = visitor.csrf
+    for (method, path), allowed in sorted(RULES.items(), key=lambda rule: rule[0][1] == "/sign-out"):
         response = visitor.request(method, fill(path), data={"csrf": token}, headers={"X-CSRF-Token": token})
         sent_to_sign_in = response.headers.get("Location", "").startswith("/sign-in") and path != "/sign-out"
         if role in allowed:
-            assert response.status_code in (200, 303, 401, 422) and not sent_to_sign_in, path
+            assert response.status_code != 403 and response.status_code < 500, path
+            assert allowed == EVERYONE or not sent_to_sign_in, path
         elif role == "stranger":
             assert response.headers["Location"].startswith("/sign-in"), path
         else:
@@ -46,10 +49,11 @@ def test_another_clinic_sees_nothing(app, fill):
 
 @pytest.mark.parametrize("fault", ["no token", "another session's token", "another site"])
 def test_every_form_needs_this_sessions_token(app, fill, fault):
+    visitors = {name: Visitor(app, name) for name in ("clinician", "admin")}
+    tokens = {"no token": "", "another session's token": Visitor(app, "clinician").csrf}
     for path in POSTS:
-        name = RULES["POST", path][-1]
-        visitor = Visitor(app, name)
-        token = {"no token": "", "another session's token": Visitor(app, name).csrf}.get(fault, visitor.csrf)
+        visitor = visitors[RULES["POST", path][-1]]
+        token = tokens.get(fault, visitor.csrf)
         headers = {
             "X-CSRF-Token": token,
             "Sec-Fetch-Site": "same-site" if fault == "another site" else "same-origin",

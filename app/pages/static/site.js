@@ -1,9 +1,14 @@
 // What every page shares: local times, live regions, rows that answer a click, and switches that show one panel of several.
 
+import { keep } from "./forms.js";
+import { stillSignedIn, visitor } from "./session.js";
+
+const ADDRESS = location.href;
 const LOCAL_TIME = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
+const offline = document.querySelector("#offline");
 
 function localiseTimes(root) {
-  for (const time of root.querySelectorAll("time")) time.textContent = LOCAL_TIME.format(new Date(time.dateTime));
+  for (const time of root.querySelectorAll("time[datetime*=T]")) time.textContent = LOCAL_TIME.format(new Date(time.dateTime));
 }
 
 // Radio buttons with `data-shows` reveal the element of that id, and hide those of the others in their group.
@@ -23,15 +28,15 @@ function followRow({ target }) {
 // The service answers 204 while its `data-state` is current.
 function keepLive(region, shown = region.outerHTML) {
   setTimeout(async () => {
-    if (document.hidden) return keepLive(region, shown);
-    const headers = { "X-Shown-State": region.dataset.state ?? "" };
-    const html = await fetch(location.href, { headers })
-      .then((response) => (response.status < 500 ? response.text() : null))
-      .catch(() => null);
-    document.querySelector("#offline").hidden = html !== null;
+    if (document.hidden || !region.isConnected) return keepLive(region, shown);
+    const headers = { "X-Shown-State": region.dataset.state ?? "", "X-Visitor": visitor };
+    const response = await fetch(ADDRESS, { headers }).catch(() => null);
+    if (response?.status === 401) return stillSignedIn().then(() => keepLive(region, shown));
+    const html = response?.status < 500 ? await response.text().catch(() => null) : null;
+    offline.hidden = html !== null;
     if (!html) return keepLive(region, shown);
     const fresh = new DOMParser().parseFromString(html, "text/html").getElementById(region.id);
-    if (!fresh?.dataset.refresh) return location.reload(); // Finished, or signed out.
+    if (!fresh?.dataset.refresh) return location.reload(); // Finished, or gone.
     if (fresh.outerHTML === shown) return keepLive(region, shown);
     keepLive(fresh);
     const focused = region.contains(document.activeElement) && document.activeElement.id;
@@ -44,5 +49,7 @@ function keepLive(region, shown = region.outerHTML) {
 document.querySelectorAll("[data-refresh]").forEach((region) => keepLive(region));
 localiseTimes(document);
 showChosenPanels();
+document.querySelectorAll("form[data-keep]").forEach((form) => keep(form));
+document.addEventListener("filled", ({ target }) => localiseTimes(target));
 document.addEventListener("change", showChosenPanels);
 document.addEventListener("click", followRow);
