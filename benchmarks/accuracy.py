@@ -9,12 +9,12 @@ import torch
 from benchmarks.real import LANDMARKED, path_of, published_landmarks, real_scan
 from benchmarks.tables import print_table
 from models.anatomy import LANDMARKS
-from models.bundle import Bundle, load_starter
-from models.pipeline import registrar_of
-from models.registration.registrar import Registration
+from models.bundle.contents import Bundle
+from models.bundle.files import load_starter
+from models.registration.registration import Registration
 from models.scan import Scan
-from models.starter.population import load_population
-from models.starter.scans import SimulatedScan, make_scan
+from models.simulation.population import load_population
+from models.simulation.scans import SimulatedScan, make_scan
 
 COMPARED = ("en", "ex", "ch", "prn", "sn", "ls")
 STARTS = [LANDMARKS.index(name) for name in ("en_r", "en_l", "prn", "ch_r", "ch_l")]
@@ -39,7 +39,7 @@ def simulated_scans(count: int, seed: int = SEED) -> Iterator[SimulatedScan]:
 
 
 def vertex_error_mm(bundle: Bundle, scan: SimulatedScan) -> float:
-    registration = registrar_of(bundle).register(Scan(scan.vertices, scan.triangles))
+    registration = bundle.registrar.register(Scan(scan.vertices, scan.triangles))
     return float(np.linalg.norm(registration.to_scan(registration.face_mm) - scan.truth_mm, axis=1).mean())
 
 
@@ -50,7 +50,7 @@ def main() -> None:
     parser.add_argument("--faces", type=int, default=200)
     parser.add_argument("--peer-faces", type=int, default=20, help="MeshMonk takes seconds for each.")
     options, bundle = parser.parse_args(), load_starter()
-    ours = [placed_landmarks(bundle, registrar_of(bundle).register(real_scan(name))) for name in LANDMARKED]
+    ours = [placed_landmarks(bundle, bundle.registrar.register(real_scan(name))) for name in LANDMARKED]
     errors = [
         (landmark_error_mm(name, placed), landmark_error_mm(name, peer_on_real(name)[0]))
         for name, placed in zip(LANDMARKED, ours, strict=True)

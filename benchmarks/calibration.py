@@ -7,12 +7,13 @@ from torch import Tensor
 
 from benchmarks.simulated import MILD_EXPRESSIONS, auc, flag_rate, kept, registered, scored
 from benchmarks.tables import print_table
-from models.bundle import Bundle, load_starter
+from models.bundle.contents import Bundle
+from models.bundle.files import load_starter
+from models.cohort.controls import Controls
 from models.scoring.scorer import COLUMNS, Scorer
+from models.simulation.population import MAX_AGE, MIN_AGE, SEXES, load_population
 from models.starter.controls import simulated_controls
-from models.starter.population import MAX_AGE, MIN_AGE, SEXES, load_population
 from models.training.fit import fit_scorer
-from models.training.fit_split import Controls
 
 FRESH_SEED = 7  # Not the starter's.
 AGE_BANDS = 4
@@ -36,7 +37,7 @@ def flag_rates(scorer: Scorer, cohorts: dict[str, Controls]) -> list[tuple]:
     masks = {"All": sources >= 0} | {name: sources == number for number, name in enumerate(cohorts)}
     masks |= subgroups(
         [age for each in cohorts.values() for age in each.ages],
-        [sex for each in cohorts.values() for sex in each.sexes],
+        [subject.sex for each in cohorts.values() for subject in each.subjects],
     )
     return [(name, int(mask.sum()), *map(flag_rate, percentiles[mask].T)) for name, mask in masks.items()]
 

@@ -14,10 +14,10 @@ import torch
 from benchmarks.detection import aucs
 from benchmarks.simulated import changed, flag_rate, kept, scored
 from benchmarks.tables import print_table
-from models.bundle import load_bundle, load_starter, save_bundle
-from models.starter.conditions import CONDITIONS
+from models.bundle.files import load_bundle, load_starter, save_bundle
+from models.simulation.conditions import CONDITIONS
+from models.simulation.population import load_population
 from models.starter.controls import simulated_controls
-from models.starter.population import load_population
 from models.training.fit import fit_bundle
 
 REPEATS = {200: 8, 500: 8, 2500: 2}  # Each is on other people.

@@ -9,15 +9,15 @@ from torch import Tensor
 
 from benchmarks.simulated import auc, flag_rate, kept, registered, scored
 from benchmarks.tables import print_table
-from models.bundle import load_starter
+from models.bundle.files import load_starter
+from models.cohort.controls import Controls
+from models.evaluation.paper_models import fit_paper_model
+from models.evaluation.paper_tables import NAMES, Cell
 from models.flows.fitting import DEFAULT_STOPPING, Stopping
 from models.flows.flow import DENSITIES
 from models.scoring.scorer import COLUMNS
-from models.starter.conditions import CONDITIONS
-from models.training.cells import NAMES, Cell
+from models.simulation.conditions import CONDITIONS
 from models.training.fit import fit_scorer
-from models.training.fit_paper import fit_paper_model
-from models.training.fit_split import Controls
 
 VERTICES = 1000
 RIVALS = (
@@ -48,7 +48,7 @@ def rival_aucs(
     model = fit_paper_model(
         cell.kind, training, template, vertices=cell.vertices, dimensions=dimensions, stopping=stopping
     )
-    return aucs({name: model.score(each.faces_mm, each.ages, each.sexes) for name, each in tested.items()})
+    return aucs({name: model.score(each.faces_mm, each.subjects) for name, each in tested.items()})
 
 
 def our_aucs(training: Controls, tested: Cohorts, stopping: Stopping = DEFAULT_STOPPING) -> dict[str, Aucs]:

@@ -18,16 +18,17 @@ from torch import Tensor
 
 from benchmarks.real import ADULTS, DATA, SUBJECTS, path_of
 from benchmarks.tables import print_table
-from models.bundle import Bundle, load_starter
-from models.explanation import viewer
-from models.explanation.render import Array
+from models.bundle.contents import Bundle
+from models.bundle.files import load_starter
+from models.export import viewer
+from models.geometry.mesh import Array
+from models.geometry.template import Template
 from models.pipeline import screen
 from models.result import Outcome, Result
-from models.starter.conditions import plant
-from models.starter.population import load_population
-from models.starter.scans import make_scan
+from models.simulation.conditions import plant
+from models.simulation.population import load_population
+from models.simulation.scans import make_scan
 from models.subject import Subject
-from models.template import Template
 
 CHANGES = ("chin", "nose", "forehead", "midface", "cheek_l", "cheek_r")
 SIZES_MM = (5.0, 8.0)
@@ -60,7 +61,7 @@ def people(count: int, seed: int) -> Iterator[tuple[Tensor, Subject]]:
     generator = torch.Generator().manual_seed(seed)
     for _ in range(count):
         person = load_population().sample(1, generator)
-        yield person.faces_mm[0], Subject(person.ages[0], person.sexes[0])
+        yield person.faces_mm[0], person.subjects[0]
 
 
 def broad(template: Template, change: str) -> Tensor:

@@ -152,7 +152,7 @@ def embedded_recovery_s(visits: Sequence[Visit]) -> float:
 
 
 def main() -> None:
-    from models.starter.scans import simulate_cohort
+    from models.simulation.scans import simulate_cohort
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=500)

@@ -10,8 +10,8 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.damage import cropped, posed
 from models.scan import Scan
-from models.starter.population import load_population
-from models.starter.scans import make_scan
+from models.simulation.population import load_population
+from models.simulation.scans import make_scan
 
 
 def _scan(mesh: trimesh.Trimesh) -> Scan:

@@ -7,7 +7,7 @@ import httpx
 
 from benchmarks import deployed
 from benchmarks.real import path_of
-from models.bundle import assemble, load_starter, save_bundle
+from models.bundle.files import assemble, load_starter, save_bundle
 from tests.service.servers import eventually
 from tests.service.stack import Stack
 

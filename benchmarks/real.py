@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from models.registration.registrar import Registration
+from models.registration.registration import Registration
 from models.scan import Scan, read_scan
 from models.subject import Subject
 

@@ -12,10 +12,9 @@ from benchmarks.damage import DAMAGES
 from benchmarks.real import ADULTS, UNAFFECTED, WOLF_HIRSCHHORN, real_scan, subject_of, upright
 from benchmarks.simulated import auc, kept, registrar
 from benchmarks.tables import print_table
-from models.bundle import load_starter
-from models.explanation.measurements import face_size
-from models.pose import fit_rigid
-from models.registration.registrar import Registration
+from models.bundle.files import load_starter
+from models.geometry.pose import face_size, fit_rigid
+from models.registration.registration import Registration
 from models.result import DEFAULT_THRESHOLD, Refused, Score
 from models.scan import Scan
 from models.scoring.scorer import Scorer
@@ -45,7 +44,7 @@ def moved_by(scorer: Scorer, name: str, copy: Scan) -> float:
 def syndrome_offset(scorer: Scorer) -> Tensor:
     """Return the older Wolf-Hirschhorn morph, scaled to the expected face's size, minus that face."""
     subject, morph = subject_of(WOLF_HIRSCHHORN[0]), registration_of(WOLF_HIRSCHHORN[0]).face_mm
-    expected = scorer.expected_face(subject.age_years, subject.sex)
+    expected = scorer.expected_face(subject)
     morph = morph * face_size(expected) / face_size(morph)
     return fit_rigid(morph, expected).apply(morph) - expected
 

@@ -15,11 +15,11 @@ from benchmarks.nonfaces import nonfaces
 from benchmarks.real import ADULTS, SUBJECTS, SYNDROMIC, real_scan, subject_of, upright
 from benchmarks.simulated import kept
 from benchmarks.tables import print_table
-from models.bundle import Bundle, load_starter
-from models.pipeline import registrar_of
+from models.bundle.contents import Bundle
+from models.bundle.files import load_starter
 from models.result import MM_PER_UNIT, Refused
 from models.scan import Scan, read_scan
-from models.starter.conditions import CHANGES
+from models.simulation.conditions import CHANGES
 from models.subject import Subject
 
 FORMATS = ("ply", "obj", "stl", "glb", "off")
@@ -41,7 +41,7 @@ def exports(scan: Scan, count: int, rng: np.random.Generator) -> Iterator[tuple[
 
 
 def landmarks_and_score(bundle: Bundle, scan: Scan, subject: Subject) -> tuple[np.ndarray, float]:
-    found = registrar_of(bundle).register(scan)
+    found = bundle.registrar.register(scan)
     score = bundle.scorer.assess(found.face_mm, found.assessed, subject).headline.score
     return found.to_scan(bundle.template.landmarks(found.face_mm)), score
 
@@ -60,7 +60,7 @@ def drift(bundle: Bundle, scan: Scan, subject: Subject, count: int) -> list[tupl
 
 def recovered(bundle: Bundle, scan: Scan, change: str) -> float:
     """Plant a change in a scan, and return the part of it that comes back in the registered face."""
-    registrar, field = registrar_of(bundle), CHANGES[change](bundle.template).numpy() * PLANTED_MM
+    registrar, field = bundle.registrar, CHANGES[change](bundle.template).numpy() * PLANTED_MM
     before = registrar.register(scan)
     scan, face = upright(scan, before), before.face_mm.numpy()
     distances, nearest = KDTree(face).query(scan.vertices, 4)
@@ -73,7 +73,7 @@ def recovered(bundle: Bundle, scan: Scan, change: str) -> float:
 
 def verdict(bundle: Bundle, scan: Scan) -> str:
     try:
-        registrar_of(bundle).register(scan)
+        bundle.registrar.register(scan)
     except Refused as refused:
         return refused.refusal.code
     return "registered"

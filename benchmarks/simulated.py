@@ -15,22 +15,23 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 import models
-from models.bundle import load_starter, starter_bytes
+from models.bundle.files import load_starter, starter_bytes
+from models.cohort.controls import Controls
 from models.registration.registrar import Registrar
 from models.result import DEFAULT_THRESHOLD, Refused
 from models.scan import Scan
 from models.scoring.scorer import Scorer, Scores
-from models.starter.conditions import CONDITIONS, plant_condition
-from models.starter.population import SEXES, load_population
-from models.starter.scans import make_scan
-from models.training.fit_split import Controls
+from models.simulation.conditions import CONDITIONS, plant_condition
+from models.simulation.population import SEXES, load_population
+from models.simulation.scans import make_scan
+from models.subject import Subject
 
 CHUNK = 50
 CACHE = Path(".cache/simulated")
 MILD_EXPRESSIONS = {"smile": 0.3, "jaw_open": 0.1, "eyes_shut": 1.0}
 SAME_FIT_MM = 0.1
 # A kept figure is measured again when any of these changes.
-SOURCES = ("flows/*.py", "registration/*.py", "scoring/*.py", "training/fit*.py")
+SOURCES = ("flows/*.py", "registration/**/*.py", "scoring/*.py", "training/*.py")
 
 
 def changed(faces_mm: Tensor, change: str, severity: float = 1.0) -> Tensor:
@@ -49,10 +50,11 @@ def registered(people: str, count: int, change: str = "none", severity: float = 
     return Controls(
         faces_mm=load_population().template.vertices_mm + found["offsets_mm"],
         assessed=found["assessed"],
-        ages=found["ages"].tolist(),
-        sexes=[SEXES[index] for index in found["sexes"].tolist()],
+        subjects=[
+            Subject(age, SEXES[sex])
+            for age, sex in zip(found["ages"].tolist(), found["sexes"].tolist(), strict=True)
+        ],
         people=[f"{people}-{number}" for number in found["numbers"].tolist()],
-        groups=[""] * len(found["ages"]),
     )
 
 
@@ -78,8 +80,8 @@ def _register(seed: int, start: int, change: str, severity: float) -> dict[str, 
     return {
         "offsets_mm": torch.stack([each.face_mm - template.vertices_mm for each in found.values()]).half(),
         "assessed": torch.stack([each.assessed for each in found.values()]),
-        "ages": torch.tensor([people.ages[row] for row in found]),
-        "sexes": torch.tensor([SEXES.index(people.sexes[row]) for row in found]),
+        "ages": torch.tensor([people.subjects[row].age_years for row in found]),
+        "sexes": torch.tensor([SEXES.index(people.subjects[row].sex) for row in found]),
         "numbers": start + torch.tensor(list(found)),
     }
 
@@ -120,7 +122,7 @@ def _method() -> str:
 
 
 def scored(scorer: Scorer, faces: Controls) -> dict[str, Scores]:
-    return scorer.score_many(faces.faces_mm, faces.assessed, faces.ages, faces.sexes)
+    return scorer.score_many(faces.faces_mm, faces.assessed, faces.subjects)
 
 
 def flag_rate(percentiles: Tensor) -> float:

@@ -6,7 +6,7 @@ from statistics import median
 
 from benchmarks.real import SUBJECTS, real_scan
 from models import pipeline
-from models.bundle import Bundle
+from models.bundle.contents import Bundle
 
 REPEATS = 9
 
@@ -22,7 +22,7 @@ def median_seconds(work: Callable[[], object], repeats: int = REPEATS) -> float:
 
 
 def registration_seconds(bundle: Bundle, name: str) -> float:
-    scan, registrar = real_scan(name), pipeline.registrar_of(bundle)
+    scan, registrar = real_scan(name), bundle.registrar
     return median_seconds(lambda: registrar.register(scan))
 
 

@@ -86,9 +86,9 @@ def _medians(query: Query, backends: dict[int, Backend]) -> tuple[float, float]:
 
 
 def _real_outcome() -> Outcome:
-    from models.bundle import load_starter
+    from models.bundle.files import load_starter
     from models.pipeline import screen
-    from models.starter.scans import sample_scans
+    from models.simulation.scans import sample_scans
     from models.subject import Subject
 
     sample = sample_scans()[0]

@@ -32,9 +32,9 @@ def screen(
 
     from facescreen.documents import Screening
     from facescreen.local import Request, screen_file, write_files
+    from models.cohort.sources import ModelSource
     from models.result import DEFAULT_THRESHOLD
     from models.subject import Subject, parse_age, parse_sex, parse_units
-    from models.training.sources import ModelSource
 
     request = Request(
         id=str(uuid4()),

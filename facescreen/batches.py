@@ -11,12 +11,12 @@ from pathlib import Path
 
 from facescreen.documents import Screening
 from facescreen.local import Request, screen_file, write_files
+from models.cohort import parallel
+from models.cohort.manifest import Entry, LeftOut
+from models.cohort.sources import PROCESS_DIED, ModelSource, internal_error
 from models.result import SCORERS, ModelRef, Refusal, Result
 from models.subject import InvalidField
-from models.tables import write_csv
-from models.training import parallel
-from models.training.manifest import Entry, LeftOut
-from models.training.sources import PROCESS_DIED, ModelSource, internal_error
+from models.tables.writing import write_csv
 
 RESULTS_FILE = "results.csv"
 # File systems allow 255 bytes, and Windows little more for a whole path.

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from facescreen.documents import Screening
 from models import pipeline
-from models.bundle import Bundle
+from models.bundle.contents import Bundle
+from models.cohort.sources import read_files
+from models.hints import Hints
 from models.result import Outcome, Refused, Units
 from models.subject import Subject, check_age
-from models.training.sources import read_files
 
 # Everything that a screening may write. A folder that is used again must keep nothing of the last face.
 OUTPUT_FILES = (
@@ -64,9 +65,8 @@ def _outcome(request: Request, bundle: Bundle) -> Outcome:
         data,
         request.subject,
         bundle,
+        Hints(request.units, landmarks),
         name=request.scan.name,
-        units=request.units,
-        landmarks=landmarks,
         threshold=request.threshold,
     )
 

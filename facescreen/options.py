@@ -11,12 +11,12 @@ import click
 
 from models.result import DEFAULT_THRESHOLD
 from models.subject import InvalidField
-from models.tables import InvalidTable
+from models.tables.sheets import InvalidTable
 
 if TYPE_CHECKING:
-    from models.training.cohort import Cohort
-    from models.training.manifest import Entry, LeftOut
-    from models.training.sources import ModelSource
+    from models.cohort.manifest import Entry, LeftOut
+    from models.cohort.registered import Cohort
+    from models.cohort.sources import ModelSource
 
 # The service's limits: 0.95 typed for 95 would flag everyone, and 100 no one.
 MIN_THRESHOLD, MAX_THRESHOLD = 50.0, 99.9
@@ -86,8 +86,8 @@ class WrongInput(click.ClickException):
 
 def model_source(name: str | None) -> "ModelSource":
     """Return the model that `--model` names, once it is known to load."""
-    from models.bundle import InvalidBundle
-    from models.training.sources import ModelSource
+    from models.bundle.files import InvalidBundle
+    from models.cohort.sources import ModelSource
 
     source = ModelSource(None if name is None or name == "starter" else Path(name), _device())
     try:
@@ -119,8 +119,8 @@ def register(
 ) -> tuple["Cohort", list["LeftOut"]]:
     from tqdm import tqdm
 
-    from models.training.cache import Cache
-    from models.training.cohort import register_cohort
+    from models.cohort.cache import Cache
+    from models.cohort.registered import register_cohort
 
     click.echo(f"Registered faces are kept in {folder}. They identify people: delete it when done.", err=True)
     with tqdm(total=len(entries), desc="Registering", unit="scan", **bar_settings()) as bar:
@@ -134,7 +134,7 @@ def bar_settings() -> dict[str, float]:
 
 def list_left_out(rows: Sequence["LeftOut"], path: Path) -> None:
     """Print the rows that were left out and why, and write them all as CSV."""
-    from models.tables import write_csv
+    from models.tables.writing import write_csv
 
     rows = sorted(rows, key=lambda each: each.row.number)
     cells = [(each.row.number, each.id, each.refusal.code, each.refusal.message) for each in rows]

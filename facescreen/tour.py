@@ -41,7 +41,7 @@ def simulate_visits() -> list[Visit]:
 def _visits() -> list[Visit]:
     import trimesh
 
-    from models.starter.scans import sample_scans
+    from models.simulation.scans import sample_scans
 
     visits = [
         Visit(sample.label, f"DEMO-{number}", sample.data, sample.age_years, sample.sex)

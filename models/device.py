@@ -4,6 +4,9 @@ import re
 
 import torch
 
+# torch's own is a RuntimeError, and no MemoryError.
+OUT_OF_MEMORY = (MemoryError, torch.OutOfMemoryError)
+
 
 def choose(name: str = "auto") -> torch.device:
     """Return the named device; `auto` is CUDA when there is one, and otherwise the CPU."""

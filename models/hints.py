@@ -24,6 +24,7 @@ class Hints:
 
     units: Units | None = None
     landmarks: bytes | None = None  # The file, as it was sent.
+    points: tuple[tuple[str, Point], ...] = ()  # Landmarks placed one by one. They stand over the file's.
     mirrored: bool = False  # The export is left-handed.
     leave_out: tuple[str, ...] = ()  # Of REGIONS.
     strokes: tuple[Stroke, ...] = ()  # Where two overlap, the later stands.
@@ -31,7 +32,7 @@ class Hints:
     def digest(self) -> str:
         strokes = [stroke.model_dump() for stroke in self.strokes]
         parts = [self.units, (self.landmarks or b"").hex(), self.mirrored, sorted(self.leave_out), strokes]
-        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+        return hashlib.sha256(json.dumps([*parts, sorted(self.points)]).encode()).hexdigest()
 
 
 NO_HINTS = Hints()

@@ -1,39 +1,101 @@
-"""One screening, from a scan's bytes to its outcome. The worker and the command line both call `screen`."""
+"""One screening in four stages, which a caller can run apart: register, score, describe and render."""
 
+import hashlib
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from weakref import WeakKeyDictionary
+from dataclasses import dataclass
 
-from models.anatomy import LANDMARKS
-from models.bundle import Bundle
+from models.anthropometry.examination import examine, geometry_of
+from models.bundle.contents import Bundle
 from models.explanation.explain import explain
-from models.explanation.refusal import refusal_files
+from models.explanation.maps import Maps
+from models.export.files import result_files
+from models.export.refusal import refusal_files
+from models.hints import NO_HINTS, Hints
 from models.registration.quality import quality_of
-from models.registration.registrar import RefusedFit, Registrar
-from models.result import DEFAULT_THRESHOLD, Outcome, Outlier, Refused, Result, Units
-from models.scan import read_landmarks, read_scan
-from models.starter.scans import sample_scans
-from models.subject import Subject, check_age
+from models.registration.registrar import RefusedFit
+from models.registration.registration import Registration, load_registration, save_registration
+from models.result import DEFAULT_THRESHOLD, Geometry, Outcome, Outlier, Refused, Result
+from models.scan import Scan, read_scan
+from models.scoring.scorer import Assessment
+from models.simulation.scans import sample_scans
+from models.subject import InvalidField, Subject, check_age
 
-_registrars: WeakKeyDictionary[object, Registrar] = WeakKeyDictionary()
+
+@dataclass(frozen=True)
+class Description:
+    result: Result
+    geometry: Geometry
+    maps: Maps
+
+
+def register(data: bytes, bundle: Bundle, hints: Hints = NO_HINTS, name: str = "") -> Registration:
+    """Find the face in a scan file, or raise Refused. `name` is the file's, and only hints at its format."""
+    return bundle.registrar.register(read_scan(data, name), hints)
+
+
+def remember(registration: Registration, hints: Hints, bundle: Bundle) -> bytes:
+    """Return a registration in the form in which it is stored beside its scan."""
+    return _stamp(hints, bundle) + save_registration(registration)
+
+
+def recall(stored: bytes, hints: Hints, bundle: Bundle) -> Registration | None:
+    """Return the stored registration, unless it was made with other hints or in another way."""
+    stamp = _stamp(hints, bundle)
+    return load_registration(stored[len(stamp) :], bundle.device) if stored.startswith(stamp) else None
+
+
+def score(registration: Registration, subject: Subject, bundle: Bundle) -> Assessment:
+    """Raises Refused for an age that the bundle does not cover."""
+    try:
+        check_age(subject.age_years, bundle.manifest)
+    except InvalidField as error:
+        raise Refused("age_not_covered", f"{error.message} The face was measured, but not scored.") from None
+    return bundle.scorer.assess(registration.face_mm, registration.assessed, subject)
+
+
+def describe(
+    registration: Registration,
+    assessment: Assessment,
+    subject: Subject,
+    bundle: Bundle,
+    threshold: float = DEFAULT_THRESHOLD,
+) -> Description:
+    template, headline = bundle.template, assessment.headline
+    geometry = geometry_of(template, registration)
+    examination = examine(template, bundle.prior, bundle.norms, registration, subject)
+    explanation = explain(bundle.scorer, bundle.norms, registration, assessment)
+    result = Result(
+        outlier=Outlier(**dict(headline), threshold=threshold, flagged=headline.percentile >= threshold),
+        scorers=assessment.scorers,
+        regions=explanation.regions,
+        landmarks=geometry.landmarks,
+        measurements=examination.measurements,
+        findings=examination.findings,
+        quality=quality_of(template, registration, examination.advice),
+        model=bundle.manifest.ref,
+        timings_ms={},
+    )
+    return Description(result, geometry, explanation.maps)
+
+
+def render(scan: Scan, registration: Registration, maps: Maps, bundle: Bundle) -> dict[str, bytes]:
+    """Return the meshes and pictures, by file name."""
+    return result_files(scan, registration, maps, bundle.template, bundle.manifest.ref)
 
 
 def screen(
     data: bytes,
     subject: Subject,
     bundle: Bundle,
+    hints: Hints = NO_HINTS,
     *,
     name: str = "",
-    units: Units | None = None,
-    landmarks: bytes | None = None,
     threshold: float = DEFAULT_THRESHOLD,
+    registration: Registration | None = None,
 ) -> Outcome:
-    """Score a scan or refuse it. `name` is the file's, and is only a hint at its format.
-
-    Raises InvalidField for an age that the bundle does not cover.
-    """
-    check_age(subject.age_years, bundle.manifest)
+    """Score a scan or refuse it. Given its `registration`, the scan is read only to be shown."""
     timings: dict[str, float] = {}
     try:
         with _timed(timings, "read"):
@@ -42,45 +104,33 @@ def screen(
         return Outcome(refusal=refused.refusal)
     try:
         with _timed(timings, "register"):
-            points = None if landmarks is None else read_landmarks(landmarks)
-            registration = registrar_of(bundle).register(scan, units, points)
+            registration = registration or bundle.registrar.register(scan, hints)
     except Refused as refused:
         fit = refused.fit if isinstance(refused, RefusedFit) else None
         files = refusal_files(scan, None if fit is None else (fit, bundle.template))
         return Outcome(refusal=refused.refusal, files=files)
-    with _timed(timings, "score"):
-        assessment = bundle.scorer.assess(registration.face_mm, registration.assessed, subject)
+    stored = remember(registration, hints, bundle)
+    try:
+        with _timed(timings, "score"):
+            assessment = score(registration, subject, bundle)
+    except Refused as refused:
+        files = refusal_files(scan, (registration.to_scan(registration.face_mm), bundle.template))
+        geometry = geometry_of(bundle.template, registration)
+        return Outcome(refusal=refused.refusal, files=files, geometry=geometry, registration=stored)
     with _timed(timings, "explain"):
-        explanation = explain(bundle, scan, registration, assessment, subject)
-
-    headline = assessment.headline
-    placed = registration.to_scan(bundle.template.landmarks(registration.face_mm))
-    result = Result(
-        outlier=Outlier(
-            **headline.model_dump(), threshold=threshold, flagged=headline.percentile >= threshold
-        ),
-        scorers=assessment.scorers,
-        regions=explanation.regions,
-        landmarks=dict(zip(LANDMARKS, placed.tolist(), strict=True)),
-        measurements=explanation.measurements,
-        findings=explanation.findings,
-        quality=quality_of(bundle.template, registration, explanation.advice),
-        model=bundle.manifest.ref,
-        timings_ms=timings,
-    )
-    return Outcome(result=result, files=explanation.files)
-
-
-def registrar_of(bundle: Bundle) -> Registrar:
-    """Return the bundle's registrar, which is kept for as long as the bundle is."""
-    if bundle.scorer not in _registrars:
-        _registrars[bundle.scorer] = Registrar(bundle.template, bundle.prior)
-    return _registrars[bundle.scorer]
+        description = describe(registration, assessment, subject, bundle, threshold)
+        files = render(scan, registration, description.maps, bundle)
+    result = description.result.model_copy(update={"timings_ms": timings})
+    return Outcome(result=result, files=files, geometry=description.geometry, registration=stored)
 
 
 def warm_up(bundle: Bundle) -> None:
     """Screen a simulated scan, so that the first real one pays for no start-up."""
     screen(sample_scans()[0].data, Subject(bundle.manifest.max_age, "unknown"), bundle)
+
+
+def _stamp(hints: Hints, bundle: Bundle) -> bytes:
+    return hashlib.sha256(f"{bundle.way_of_registering} {hints.digest()}".encode()).digest()
 
 
 @contextmanager

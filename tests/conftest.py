@@ -12,6 +12,6 @@ def shared_data():
 
 @pytest.fixture(scope="session")
 def starter():
-    from models.bundle import load_starter
+    from models.bundle.files import load_starter
 
     return load_starter()

@@ -14,10 +14,11 @@ from app.core import health, jobs, outcomes, releases
 from app.core.access import SYSTEM
 from app.core.backend import Backend
 from app.core.jobs import Claim
-from models.bundle import InvalidBundle, check_bundle, starter_bytes
+from models.bundle.files import InvalidBundle, check_bundle, starter_bytes
+from models.hints import Hints
 from models.pipeline import screen
 from models.result import ModelManifest, model_id
-from worker.shelf import BUNDLES_KEPT, Shelf
+from worker.bundles import BUNDLES_KEPT, BundleCache
 
 T = TypeVar("T")
 
@@ -30,7 +31,7 @@ log = structlog.get_logger()
 class Runner:
     def __init__(self, backend: Backend, name: str) -> None:
         self._backend, self._name, self._pid = backend, name, os.getpid()
-        self._shelf = Shelf(self._fetch_bundle, backend.settings.device)
+        self._bundles = BundleCache(self._fetch_bundle, backend.settings.device)
         self._computing = threading.Lock()
 
     def prepare(self) -> None:
@@ -60,7 +61,7 @@ class Runner:
             try:
                 with self._backend.transaction() as db:
                     active_id, likely_ids = releases.active_id(db), releases.likely_ids(db)
-                    failed = active_id is not None and self._shelf.has_failed(active_id)
+                    failed = active_id is not None and self._bundles.has_failed(active_id)
                     health.report_alive(db, self._name, self._pid, active_id if failed else None)
                 self._warm_one_of(likely_ids)
             except Exception as error:
@@ -69,9 +70,9 @@ class Runner:
 
     def _warm_one_of(self, wanted: list[str]) -> None:
         """Load the first of these models that is cold, unless a job is running."""
-        if (cold_id := self._shelf.next_cold(wanted)) and self._computing.acquire(blocking=False):
+        if (cold_id := self._bundles.next_cold(wanted)) and self._computing.acquire(blocking=False):
             try:
-                self._shelf.bundle(cold_id)
+                self._bundles.bundle(cold_id)
             except Exception as error:
                 # A bundle's faults quote nothing about a patient.
                 log.error("model_unusable", model=cold_id, reason=str(error))
@@ -111,10 +112,9 @@ class Runner:
         outcome = screen(
             work.scan,
             work.details.subject,
-            self._shelf.bundle(claim.model_id),
+            self._bundles.bundle(claim.model_id),
+            Hints(work.details.units, work.details.landmarks),
             name=f"scan{work.extension}",
-            units=work.details.units,
-            landmarks=work.details.landmarks,
             threshold=work.threshold,
         )
         if not self._persist(lambda db: outcomes.finish(db, claim, outcome)):
@@ -124,7 +124,7 @@ class Runner:
     def _check(self, claim: Claim) -> str:
         verdict: ModelManifest | str
         try:
-            verdict = self._shelf.bundle(claim.model_id).manifest
+            verdict = self._bundles.bundle(claim.model_id).manifest
         except InvalidBundle as error:
             verdict = str(error)
         self._persist(lambda db: outcomes.finish_check(db, claim, verdict))

@@ -21,7 +21,7 @@ def batch(manifest: Path, out: Path, model: str | None, threshold: float, jobs: 
     MANIFEST is a CSV or Excel table with the columns id, scan, age and sex. Scan paths are relative to it.
     Exits 0 once every row has an outcome, which for a bad row is a refusal.
     """
-    from models.training.manifest import read_manifest
+    from models.cohort.manifest import read_manifest
 
     rows = read_manifest(manifest)
 

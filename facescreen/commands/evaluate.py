@@ -8,10 +8,10 @@ import click
 from facescreen import options
 
 if TYPE_CHECKING:
-    from models.training.cohort import Cohort
-    from models.training.evaluation import Evaluation
-    from models.training.manifest import LeftOut
-    from models.training.sources import ModelSource
+    from models.cohort.manifest import LeftOut
+    from models.cohort.registered import Cohort
+    from models.cohort.sources import ModelSource
+    from models.evaluation.study import Evaluation
 
 
 @click.command()
@@ -43,8 +43,8 @@ def evaluate(
     if full and model:
         raise click.UsageError("--full fits the paper's models, and --model fits nothing. Give only one.")
 
-    from models.training import report, report_csv, summary
-    from models.training.evaluation import evaluate_bundle
+    from models.evaluation import report, report_csv, summary
+    from models.evaluation.study import evaluate_bundle
 
     source, cache = options.model_source(model), options.cache_folder(cache, out)
     cohort, missed = _cohort(manifest, source, model is None, out, cache, jobs)
@@ -62,38 +62,36 @@ def evaluate(
 def _cohort(
     manifest: Path, source: "ModelSource", fitting: bool, out: Path, cache: Path, jobs: int | None
 ) -> tuple["Cohort", list["LeftOut"]]:
-    from models.training import selection
-    from models.training.fit_split import CohortTooSmall
-    from models.training.manifest import read_manifest
-    from models.training.splits import check_splittable
+    from models.cohort.assembly import CohortBuilder
+    from models.cohort.controls import CohortTooSmall
+    from models.cohort.manifest import read_manifest
+    from models.evaluation.splits import check_splittable
 
-    usable = selection.known_sex if fitting else selection.covered_by(source.load().manifest)
-    entries, missed = selection.select(read_manifest(manifest), selection.decided, usable)
+    rows, builder = (
+        read_manifest(manifest),
+        CohortBuilder(lambda entries: options.register(entries, source, cache, jobs)),
+    )
     out.mkdir(parents=True, exist_ok=True)
     (out / "report.html").unlink(missing_ok=True)  # If this run is stopped, it must not pass for its own.
     try:
         if fitting:
-            check_splittable(entries)
-        cohort, refused = options.register(entries, source, cache, jobs)
-        missed += refused
-        if fitting:
-            missed += selection.select(cohort.entries, selection.among_controls(cohort.entries))[1]
-            cohort = cohort.without(missed)
-            check_splittable(cohort.entries)
+            cohort = builder.for_cross_validation(rows, check_splittable)
+        else:
+            cohort = builder.for_testing(rows, source.load().manifest)
     except CohortTooSmall as error:
         raise options.WrongInput(str(error)) from None
     finally:
-        options.list_left_out(missed, out / "left_out.csv")
+        options.list_left_out(builder.left_out, out / "left_out.csv")
     if not cohort:
         raise options.WrongInput("No scan is left to evaluate.")
-    return cohort, missed
+    return cohort, builder.left_out
 
 
 def _fit(cohort: "Cohort", source: "ModelSource", cache: Path, full: bool, seed: int) -> "Evaluation":
     from tqdm import tqdm
 
-    from models.training.cache import Cache
-    from models.training.evaluation import cross_validate, fits_needed
+    from models.cohort.cache import Cache
+    from models.evaluation.study import cross_validate, fits_needed
 
     with tqdm(total=fits_needed(cohort, full), desc="Fitting", unit="model", **options.bar_settings()) as bar:
         return cross_validate(cohort, source.load(), Cache(cache), bar.update, full=full, seed=seed)

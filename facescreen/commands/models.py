@@ -53,8 +53,8 @@ def _stored_id(source: str) -> str:
     from facescreen import service
 
     try:
-        from models.bundle import InvalidBundle, starter_bytes
-        from worker.shelf import warm_bundle
+        from models.bundle.files import InvalidBundle, starter_bytes
+        from worker.bundles import warm_bundle
     except ModuleNotFoundError as error:
         raise click.ClickException("Checking a bundle needs torch. Run this where a worker runs.") from error
 

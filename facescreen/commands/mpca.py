@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import click
 
 from facescreen import options
-from models.tables import InvalidTable, MissingColumns, column_key, read_table, table_bytes
+from models.tables.reading import MissingColumns, column_key, read_table, table_bytes
+from models.tables.sheets import InvalidTable
 
 if TYPE_CHECKING:
     from models.pca.specimens import Collection
@@ -81,9 +82,9 @@ def mpca(
 
 def _landmarks(table: Path, labels: Path | None, by: list[str]) -> "Collection | None":
     """Return the landmarks that the file holds, or None if it is a manifest."""
+    from models.cohort.manifest import SYNONYMS
     from models.pca.specimens import from_long_table, read_long_table
     from models.pca.tps import from_tps, is_tps
-    from models.training.manifest import SYNONYMS
 
     data = table_bytes(table)
     if is_tps(data) != (labels is not None):
@@ -106,9 +107,9 @@ def _landmarks(table: Path, labels: Path | None, by: list[str]) -> "Collection |
 def _scans(manifest: Path, by: list[str], cache: Path, jobs: int | None) -> "Collection":
     """Return Farnell's 21 landmarks of each registered scan."""
     from models.anatomy import FARNELL_LANDMARKS
+    from models.cohort.manifest import manifest_table, rows_of
+    from models.cohort.selection import select
     from models.pca.specimens import Collection, Specimen, label_keys
-    from models.training.manifest import manifest_table, rows_of
-    from models.training.selection import select
 
     table = manifest_table(manifest)
     label_keys(table.columns, by)  # Before the wait.

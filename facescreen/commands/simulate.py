@@ -44,9 +44,9 @@ def simulate(
     """
     from tqdm import tqdm
 
-    from models.starter.conditions import CONDITIONS
-    from models.starter.scans import simulate_cohort
-    from models.tables import write_csv
+    from models.simulation.conditions import CONDITIONS
+    from models.simulation.scans import simulate_cohort
+    from models.tables.writing import write_csv
 
     names = [name.strip().lower().replace("-", "_").replace(" ", "_") for name in conditions]
     if unknown := [name for name in names if name not in CONDITIONS]:

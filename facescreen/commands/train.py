@@ -8,9 +8,9 @@ import click
 from facescreen import options
 
 if TYPE_CHECKING:
+    from models.cohort.registered import Cohort
+    from models.cohort.sources import ModelSource
     from models.result import ModelManifest
-    from models.training.cohort import Cohort
-    from models.training.sources import ModelSource
 
 
 @click.command()
@@ -38,9 +38,9 @@ def train(
     MANIFEST is a CSV or Excel table with the columns id, scan, age and sex, and optionally person, group
     and diagnosis. Rows with a diagnosis are left out. Run it again to resume.
     """
-    from models.bundle import check_bundle, save_bundle
-    from models.training.cache import write_whole
-    from models.training.fit_split import CohortTooSmall
+    from models.bundle.files import check_bundle, save_bundle
+    from models.cohort.cache import write_whole
+    from models.cohort.controls import CohortTooSmall
     from models.training.site_bundle import fit_site_bundle
 
     if out.resolve() == manifest.resolve():
@@ -61,23 +61,19 @@ def train(
 
 
 def _controls(manifest: Path, source: "ModelSource", out: Path, cache: Path, jobs: int | None) -> "Cohort":
-    from models.training import selection
-    from models.training.cohort import unfit_to_train
-    from models.training.manifest import read_manifest
+    from models.cohort.assembly import CohortBuilder
+    from models.cohort.manifest import read_manifest
 
-    entries, missed = selection.select(read_manifest(manifest), selection.unaffected, selection.known_sex)
+    rows, builder = (
+        read_manifest(manifest),
+        CohortBuilder(lambda entries: options.register(entries, source, cache, jobs)),
+    )
     out.parent.mkdir(parents=True, exist_ok=True)
     try:
-        selection.check_trainable(entries)
-        cohort, refused = options.register(entries, source, cache, jobs)
-        missed += refused + unfit_to_train(cohort, source.load())
-        cohort = cohort.without(missed)
-        selection.check_trainable(cohort.entries)
-        missed += selection.select(cohort.entries, selection.among_controls(cohort.entries))[1]
-        return cohort.without(missed)
+        return builder.for_training(rows, source.load())
     finally:
         # The reasons matter most when too few are left.
-        options.list_left_out(missed, out.with_name(f"{out.stem}.left-out.csv"))
+        options.list_left_out(builder.left_out, out.with_name(f"{out.stem}.left-out.csv"))
 
 
 def _describe(manifest: "ModelManifest", out: Path) -> None:

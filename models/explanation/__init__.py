@@ -1,1 +1,1 @@
-"""Why a face scored as it did: maps, regions, measurements, phenotype terms, meshes and pictures."""
+"""Why a face scored as it did: its maps and regions."""

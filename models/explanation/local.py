@@ -15,10 +15,11 @@ from torch import Tensor
 from torch.nn.functional import one_hot, softplus
 
 from models.anatomy import LANDMARKS, REGIONS
-from models.mesh import farthest_points
+from models.geometry.bumps import bump_directions, bump_fields
+from models.geometry.mesh import farthest_points
+from models.geometry.template import Template
 from models.scoring.reading import template_reading
 from models.scoring.scorer import Scorer
-from models.template import Template
 
 # Gaussian bumps: their SDs in millimetres along x, y and z, and how many cover the left half and the midline.
 # The last are bands, as a brow or a jaw is wider than it is tall.
@@ -53,8 +54,7 @@ class LocalSearch:
         points, probes, variation = template.vertices_mm, scorer.panel.probes, scorer.variation
         self._template, self._probes = template, probes
         normals = template.normals(points)
-        axes = torch.eye(3).to(points)[:, None].expand(3, *points.shape)
-        self._directions = torch.cat([normals[None], axes])
+        self._directions = bump_directions(template)
         self._centres, self._widths, bump_odds = _bumps(template)
         discount = variation.discount(template_reading(template, probes))
         batches = torch.arange(len(self._centres)).split(FIELDS_AT_ONCE // len(self._directions))
@@ -102,9 +102,7 @@ class LocalSearch:
 
     def _fields(self, bumps: Tensor) -> Tensor:
         """Return (B, 4, V, 3) displacements of 1 mm: along the normal, x, y and z."""
-        points = self._template.vertices_mm
-        reach = (points - points[self._centres[bumps], None]) / self._widths[bumps, None]
-        return reach.square().sum(-1).clamp_max(40).mul(-0.5).exp()[:, None, :, None] * self._directions
+        return bump_fields(self._template, self._centres[bumps], self._widths[bumps, None])
 
     def _crests(self) -> Tensor:
         """Return the (3, B, 4) height of each bump. Near the midline it adds to its mirror image."""

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from models.explanation.measurements import face_size
-from models.explanation.render import Array, vertex_normals
-from models.pose import fit_rigid
-from models.template import Template
+from models.geometry.mesh import Array
+from models.geometry.normals import vertex_normals
+from models.geometry.pose import face_size, fit_rigid
+from models.geometry.template import Template
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from models.anatomy import REGIONS
+from models.anatomy import REGIONS, listed, region_words
 from models.explanation.local import LocalChange
 from models.explanation.maps import Maps, dot
-from models.explanation.measurements import face_size
-from models.explanation.render import Array
+from models.geometry.mesh import Array
+from models.geometry.pose import face_size
+from models.geometry.template import Template
 from models.result import Region
-from models.template import Template
 
-LABELS = {"eye_r": "right eye", "eye_l": "left eye", "cheek_r": "right cheek", "cheek_l": "left cheek"}
 # About what registration can tell from nothing.
 LEAST_WORTH_SAYING_MM = 1.0
 # Local changes name a planted one more often than the gradient does, so they have most of the say.
@@ -57,7 +56,9 @@ def _region(name: str, share: float, move_mm: Array, plain_out: float) -> Region
 def describe(name: str, out_mm: float, aside_mm: float, up_mm: float) -> str:
     """Say how a region differs: along its normal, away from the midline, and upward."""
     sideways = (
-        ("closer to the midline", "further from the midline") if name in LABELS else ("narrower", "wider")
+        ("closer to the midline", "further from the midline")
+        if name.endswith(("_r", "_l"))
+        else ("narrower", "wider")
     )
     choices = (
         (out_mm, ("less prominent", "more prominent")),
@@ -66,8 +67,7 @@ def describe(name: str, out_mm: float, aside_mm: float, up_mm: float) -> str:
     )
     least = max(LEAST_WORTH_SAYING_MM, max(abs(out_mm), abs(aside_mm), abs(up_mm)) / 2)
     words = [pair[mm > 0] for mm, pair in choices if abs(mm) >= least]
-    label = LABELS.get(name, name)
+    label = region_words(name)
     if not words:
         return f"The {label} is close to expected"
-    listed = " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))
-    return f"The {label} is {listed} than expected"
+    return f"The {label} is {listed(words)} than expected"

@@ -19,11 +19,10 @@ import torch
 from scipy.sparse.linalg import splu
 from torch import Tensor
 
-from models import mesh
 from models.explanation.local import LocalChange, local_search
+from models.geometry import mesh
+from models.geometry.template import Template
 from models.scoring.scorer import Assessment, Scorer
-from models.subject import Subject
-from models.template import Template
 
 # Enough to hide the probes' spacing and a scanner's noise, and still tell one lip from the other.
 SMOOTHING_MM = 6.0
@@ -68,14 +67,13 @@ def find_step(
     scorer: Scorer,
     face_mm: Tensor,
     assessed: Tensor,
-    age_years: float,
     assessment: Assessment,
 ) -> Step:
     """Follow the gradient down to the controls' median, in at most MOST_LEGS straight lines."""
     direction, changes = _direction(template, scorer, face_mm, assessment)
     step, score = direction * assessment.step_to_median(direction), assessment.headline.score
     for _ in range(MOST_LEGS - 1 if score > ANOTHER_LEG_SD else 0):
-        there = scorer.assess(face_mm - step, assessed, Subject(age_years, assessment.sex))
+        there = scorer.assess(face_mm - step, assessed, assessment.reference)
         if there.headline.score <= ARRIVED_SD:
             break
         onward, _ = _direction(template, scorer, face_mm - step, there)

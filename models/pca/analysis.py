@@ -10,7 +10,7 @@ from models.pca.procrustes import generalised_procrustes
 from models.pca.single import PCA, Modes, fit_pca
 from models.pca.specimens import Grouped
 from models.scan.landmark_names import canonical_name
-from models.tables import InvalidTable
+from models.tables.sheets import InvalidTable
 
 # The paper's: its within-group modes, its bound on coefficients, and the rows of its Table 1.
 WITHIN_MODES = 40

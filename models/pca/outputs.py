@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from models.pca.analysis import Analysis
-from models.tables import write_csv
+from models.tables.writing import write_csv
 
 SHOWN_SD = (-2, 0, 2)
 

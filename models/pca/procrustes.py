@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from models.geometry.pose import fit_rigid
+
 # Shapes as alike as faces settle to rounding error in four or five rounds.
 ROUNDS = 10
 
@@ -17,14 +19,7 @@ def generalised_procrustes(shapes: Tensor, *, scale: bool = True) -> Tensor:
     if scale:
         sizes = torch.linalg.matrix_norm(centred, keepdim=True)
         centred = centred * (sizes.mean() / sizes)
-    aligned = _turned_to(centred, centred[0])
+    aligned = fit_rigid(centred, centred[0]).apply(centred)
     for _ in range(ROUNDS):
-        aligned = _turned_to(centred, aligned.mean(0))
+        aligned = fit_rigid(centred, aligned.mean(0)).apply(centred)
     return aligned
-
-
-def _turned_to(shapes: Tensor, target: Tensor) -> Tensor:
-    u, _, vt = torch.linalg.svd(shapes.mT @ target)
-    handedness = torch.linalg.det(u @ vt).sign()[:, None, None]
-    rotations: Tensor = torch.cat([u[..., :-1], u[..., -1:] * handedness], -1) @ vt
-    return shapes @ rotations

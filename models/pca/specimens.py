@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from models.tables import InvalidTable, Table, column_key, folded, read_table
+from models.tables.reading import Table, column_key, folded, read_table
+from models.tables.sheets import InvalidTable
 
 # With fewer, a group's covariance is a single line or nothing.
 MIN_GROUP_SIZE = 3

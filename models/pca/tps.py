@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import PureWindowsPath
 
 from models.pca.specimens import MIN_LANDMARKS, Collection, Points, Specimen
-from models.sheets import decode
-from models.tables import InvalidTable, Row, Table
+from models.tables.reading import Row, Table
+from models.tables.sheets import InvalidTable, decode
 
 # How tpsDig marks a landmark that could not be placed.
 MISSING_COORDINATE = -1.0

@@ -1,9 +1,9 @@
 """What a clinic should know about how well a scan was registered."""
 
-from models.registration import coverage
-from models.registration.registrar import Registration
+from models.geometry.template import Template
+from models.registration.refining import coverage
+from models.registration.registration import Registration
 from models.result import Advice, Quality
-from models.template import Template
 
 # The fitted strength from which an expression is more than the scorers allow for, and its words.
 # The fit reads expressions low, those that resemble a face's own shape most: a full frown as 0.15.

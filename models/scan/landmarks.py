@@ -12,7 +12,8 @@ import numpy as np
 from models.result import Refused
 from models.scan.landmark_names import canonical_name
 from models.scan.mesh import MAX_COORDINATE, Floats
-from models.tables import InvalidTable, read_table
+from models.tables.reading import read_table
+from models.tables.sheets import InvalidTable
 
 # Slicer writes about 600 bytes a point.
 MAX_LANDMARK_BYTES = 2**20

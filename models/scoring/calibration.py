@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from models.scoring.context import smoother
+from models.splines import smoother
 
 # A thinly covered age must not get a tiny spread, and with it huge scores.
 LEAST_RELATIVE_SPREAD = 0.6
@@ -44,7 +44,7 @@ def _fit_column(raw: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
     return location, log_spread
 
 
-def tame(scores: Tensor) -> Tensor:
+def compress_tail(scores: Tensor) -> Tensor:
     return scores.clamp(max=KNEE_SD) + (scores - KNEE_SD).relu().log1p()
 
 

@@ -6,9 +6,9 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from models.pose import fit_rigid
-from models.scoring.context import smoother
-from models.template import Template
+from models.geometry.pose import fit_rigid
+from models.geometry.template import Template
+from models.splines import smoother
 
 FACES_AT_ONCE = 200
 

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from models import mesh
 from models.anatomy import LANDMARKS
-from models.template import Template
+from models.geometry import mesh
+from models.geometry.bumps import spread_over_left
+from models.geometry.template import Template
 
 SITES = 1000
 PATCH_VERTICES = 24
@@ -76,13 +77,6 @@ class Probes:
     def centres(self, face_mm: Tensor) -> Tensor:
         """Return the (D, 3) place of each feature on a face."""
         return self.by_feature((face_mm[self.vertices] * self.weights[..., None]).sum(1))
-
-
-def spread_over_left(template: Template, count: int, margin_mm: float) -> Tensor:
-    """Return evenly spread vertices of the left half, at least `margin_mm` from the midline."""
-    left = (template.vertices_mm[:, 0] >= margin_mm).nonzero()[:, 0]
-    points = template.vertices_mm[left].double().cpu().numpy()
-    return left[torch.from_numpy(mesh.farthest_points(points, points[:1], count)).to(left.device)]
 
 
 def build_probes(template: Template) -> Probes:

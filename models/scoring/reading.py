@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from models.pose import fit_rigid
+from models.geometry.pose import fit_rigid
+from models.geometry.template import Template
 from models.scoring.probes import Probes
-from models.template import Template
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,11 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from models.scoring.probes import Probes, spread_over_left
-from models.scoring.reading import rigid_motions, template_reading
+from models.geometry.bumps import bump_fields, spread_over_left
+from models.geometry.template import Template
+from models.scoring.probes import Probes
+from models.scoring.reading import template_reading
 from models.scoring.variation import Variation
-from models.template import Template
 
 
 @dataclass(frozen=True)
@@ -93,11 +94,5 @@ def _gains(filters: Tensor, probes: Probes, variation: Variation, evidence: Tens
 
 def _displacements(template: Template, bumps: Bumps) -> Tensor:
     """Return (J, V, 3) displacements."""
-    points = template.vertices_mm
-    directions = template.normals(points)[None]
-    if bumps.slides:
-        directions = torch.cat([directions, rigid_motions(points)[:3]])
-    centres = points[spread_over_left(template, bumps.count, margin_mm=0.0)]
-    # The clamp keeps the far tails from becoming subnormal numbers, which are very slow.
-    heights = (-((torch.cdist(centres, points) / bumps.width_mm) ** 2) / 2).clamp(min=-20).exp()
-    return (heights[:, None, :, None] * directions).flatten(0, 1)
+    fields = bump_fields(template, spread_over_left(template, bumps.count, margin_mm=0.0), bumps.width_mm)
+    return fields.flatten(0, 1) if bumps.slides else fields[:, 0]

@@ -1,19 +1,19 @@
 """Score a registered face against controls of its age and sex."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
 from torch import Tensor
 
 from models.result import SCORERS, Score, Sex
-from models.scoring.calibration import Standardiser, percentiles, tame
-from models.scoring.context import AgeBasis
+from models.scoring.calibration import Standardiser, compress_tail, percentiles
 from models.scoring.expected import ExpectedFaces
 from models.scoring.panel import Combination, Panel
 from models.scoring.reading import Comparison, compare
-from models.scoring.variation import Discount, Variation
+from models.scoring.variation import NuisanceProjection, Variation
+from models.splines import AgeBasis
 from models.subject import Subject
 
 COLUMNS = ("headline", *SCORERS)
@@ -31,10 +31,10 @@ class Scores:
 class Assessment:
     headline: Score
     scorers: dict[str, Score]
-    sex: Sex  # The reference that stood; never "unknown".
+    reference: Subject  # The one that stood, whose sex is never unknown.
     gradient: Tensor  # (V, 3), of the headline score, per millimetre
     comparison: Comparison
-    discount: Discount
+    discount: NuisanceProjection
     # Takes a (V, 3) direction, and returns the t ≥ 0 at which face − t direction scores the controls' median,
     # or as near to it as that line comes.
     step_to_median: Callable[[Tensor], float]
@@ -49,10 +49,10 @@ class Assessment:
 class _Case:
     """A face against one reference."""
 
-    sex: Sex
+    reference: Subject
     context: Tensor  # (1, C)
     comparison: Comparison
-    discount: Discount
+    discount: NuisanceProjection
     completions: Tensor  # (R, D)
 
 
@@ -67,8 +67,8 @@ class Scorer:
     standardise_headline: Standardiser
     held_out: Tensor  # (6, n): each of COLUMNS for the calibration people, ascending
 
-    def expected_face(self, age_years: float, sex: Sex) -> Tensor:
-        return self.expected(self.basis([age_years], [sex])[0])
+    def expected_face(self, subject: Subject) -> Tensor:
+        return self.expected(self.basis([subject])[0])
 
     # The caller may be in inference mode, and the gradient is needed all the same.
     @torch.inference_mode(False)
@@ -76,7 +76,7 @@ class Scorer:
     def assess(self, face_mm: Tensor, assessed: Tensor, subject: Subject) -> Assessment:
         """Score a (V, 3) face, in any pose, from its `assessed` vertices alone."""
         face_mm, assessed = face_mm.detach().float().clone().requires_grad_(), assessed.clone()
-        cases = [self._case(face_mm, assessed, subject.age_years, sex) for sex in _references(subject.sex)]
+        cases = [self._case(face_mm, assessed, each) for each in _references(subject)]
         case, scores = min(
             ((case, self._scores([case])[0]) for case in cases), key=lambda pair: pair[1][0].item()
         )
@@ -87,31 +87,33 @@ class Scorer:
         }
         step = partial(self._step_to_median, case)
         return Assessment(
-            named.pop("headline"), named, case.sex, gradient, case.comparison, case.discount, step
+            named.pop("headline"), named, case.reference, gradient, case.comparison, case.discount, step
         )
 
     @torch.no_grad()
     def score_many(
-        self, faces_mm: Tensor, assessed: Tensor, ages: Sequence[float], sexes: Sequence[Sex]
+        self, faces_mm: Tensor, assessed: Tensor, subjects: Sequence[Subject]
     ) -> dict[str, Scores]:
         """Return each of COLUMNS for (N, V, 3) faces, as `assess` would give it."""
         rows = []
-        for face, seen, age, sex in zip(faces_mm, assessed, ages, sexes, strict=True):
-            scores = self._scores([self._case(face.float(), seen, age, each) for each in _references(sex)])
+        for face, seen, subject in zip(faces_mm, assessed, subjects, strict=True):
+            scores = self._scores([self._case(face.float(), seen, each) for each in _references(subject)])
             rows.append(scores[scores[:, 0].argmin()])
         return self._ranked(torch.stack(rows))
 
     def standardised(self, raw: Tensor, context: Tensor) -> Tensor:
         """Return the (N, 6) COLUMNS of (N, 5) raw scores, in standard deviations."""
         scores = self.standardise_scorers(raw, context)
-        return tame(torch.cat([self.standardise_headline(self.combination(scores), context), scores], 1))
+        return compress_tail(
+            torch.cat([self.standardise_headline(self.combination(scores), context), scores], 1)
+        )
 
-    def _case(self, face_mm: Tensor, assessed: Tensor, age_years: float, sex: Sex) -> _Case:
-        context = self.basis([age_years], [sex])
+    def _case(self, face_mm: Tensor, assessed: Tensor, subject: Subject) -> _Case:
+        context = self.basis([subject])
         expected = self.expected(context[0])
         comparison = compare(self.expected.template, self.panel.probes, expected, face_mm.detach(), assessed)
         discount = self.variation.discount(comparison.read(face_mm))
-        return _Case(sex, context, comparison, discount, self.variation.completions(discount))
+        return _Case(subject, context, comparison, discount, self.variation.completions(discount))
 
     def _scores(self, cases: Sequence[_Case]) -> Tensor:
         context = torch.cat([case.context for case in cases])
@@ -138,5 +140,6 @@ class Scorer:
         return float(torch.lerp(steps[after - 1], steps[after], part))
 
 
-def _references(sex: Sex) -> tuple[Sex, ...]:
-    return ("female", "male") if sex == "unknown" else (sex,)
+def _references(subject: Subject) -> list[Subject]:
+    sexes: tuple[Sex, ...] = ("female", "male") if subject.sex == "unknown" else (subject.sex,)
+    return [replace(subject, sex=sex) for sex in sexes]

@@ -19,7 +19,7 @@ BROAD_AXES = 128
 
 
 @dataclass(frozen=True)
-class Discount:
+class NuisanceProjection:
     """The linear map that takes the best estimate of each nuisance out of (..., D) evidence."""
 
     reading: Reading
@@ -52,7 +52,7 @@ class Variation:
         """Return the variance of the response to each of (..., D) filters."""
         return filters.square().sum(-1) + (filters @ self.axes).square() @ self.variances
 
-    def discount(self, reading: Reading, trust: Tensor | None = None) -> Discount:
+    def discount(self, reading: Reading, trust: Tensor | None = None) -> NuisanceProjection:
         """Solve θ = (B Λ Bᵀ + P)⁻¹ B Λ evidence, where Λ and P are the precisions of x and θ."""
         trust = reading.trust if trust is None else trust
         doubted = (trust < 1).nonzero()[:, 0]
@@ -63,9 +63,9 @@ class Variation:
         priors.append((trust[doubted] / (1 - trust[doubted]) / DOUBT) ** 2)
         system = torch.cat([weighted @ smooth.T, weighted[:, doubted]], 1) + torch.cat(priors).diag()
         inverse = torch.linalg.inv(system.double()).float()
-        return Discount(reading, torch.cat([smooth, errors]), weighted, inverse)
+        return NuisanceProjection(reading, torch.cat([smooth, errors]), weighted, inverse)
 
-    def completions(self, discount: Discount) -> Tensor:
+    def completions(self, discount: NuisanceProjection) -> Tensor:
         """Return (R, D) guesses at the whole face's own evidence, or just one if all of it was seen.
 
         The best estimate is too typical, and would lower the score of a face with parts missing. So each

@@ -1,1 +1,1 @@
-"""The starter bundle: our template, and a population simulated from public statistics."""
+"""Builds the template, the simulated population and the shipped bundle."""

@@ -5,14 +5,15 @@ from pathlib import Path
 import click
 import torch
 
-from models.bundle import STARTER_FILE, Bundle, assemble, save_bundle
-from models.explanation.norms import fit_norms
+from models.anthropometry.norms import fit_norms
+from models.bundle.contents import Bundle
+from models.bundle.files import STARTER_FILE, assemble, save_bundle
 from models.flows.fitting import DEFAULT_STOPPING, Stopping
-from models.registration.prior import Prior
+from models.registration.fitting.prior import Prior
+from models.simulation.population import MAX_AGE, MIN_AGE, Population
 from models.starter.card import starter_card
 from models.starter.controls import simulated_controls
 from models.starter.growth import rebuild_population
-from models.starter.population import MAX_AGE, MIN_AGE, Population
 from models.starter.prior import build_prior
 from models.starter.reference import load_reference
 from models.training.fit import Report, fit_scorer, silent
@@ -31,7 +32,7 @@ def fit_starter(
 ) -> Bundle:
     controls, template = simulated_controls(population, people, seed), population.template
     scorer = fit_scorer(controls, template, prior.expressions_mm, seed, report, stopping)
-    norms = fit_norms(template, controls.faces_mm, controls.ages, controls.sexes)
+    norms = fit_norms(template, controls.faces_mm, controls.subjects)
     ages, card = (MIN_AGE, MAX_AGE), starter_card(people)
     return assemble(template, prior, scorer, norms, reference="simulated", ages=ages, card=card)
 
@@ -45,7 +46,7 @@ def main(reference_folder: Path, seed: int) -> None:
     reference = load_reference(reference_folder)
     population = rebuild_population(reference, reference_folder / "facial-norms.csv")
     bundle = fit_starter(population, build_prior(population), PEOPLE, seed, click.echo)
-    target = Path(__file__).with_name(STARTER_FILE)
+    target = STARTER_FILE
     size = target.write_bytes(save_bundle(bundle))
     click.echo(f"Wrote {bundle.manifest.id}, {size / 1e6:.1f} MB, to {target}")
 

@@ -7,7 +7,7 @@ They are (x, y) in millimetres, seen from the front, for the midline and the lef
 import numpy as np
 
 from models.anatomy import REGIONS
-from models.mesh import Floats, Indices
+from models.geometry.mesh import Floats, Indices
 
 LANDMARKS_MM = {
     "g": (0.0, 53.0),

@@ -1,8 +1,8 @@
 """The starter bundle's model card. docs/model-card.md gives its measured figures."""
 
 from models.result import ModelCard
-from models.starter.population import MAX_AGE, MIN_AGE
-from models.training.fit_card import common_limits
+from models.simulation.population import MAX_AGE, MIN_AGE
+from models.training.card import common_limits
 
 
 def starter_card(people: int) -> ModelCard:

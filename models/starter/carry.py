@@ -8,9 +8,9 @@ from scipy.interpolate import RBFInterpolator
 from scipy.sparse.linalg import splu
 from scipy.spatial import KDTree
 
-from models import mesh
-from models.mesh import Floats, Indices
-from models.pose import fit_rigid
+from models.geometry import mesh
+from models.geometry.mesh import Floats, Indices
+from models.geometry.pose import fit_rigid
 
 STIFFNESS = np.geomspace(2000, 5, 7)  # From nearly rigid to detail of a few millimetres.
 GUIDE_WEIGHT = 5.0

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from models.anatomy import LANDMARKS
-from models.explanation.curves import design, ridge
-from models.explanation.measurements import face_size
-from models.starter.population import (
+from models.geometry.pose import face_size
+from models.geometry.template import Template
+from models.simulation.population import (
     MAX_AGE,
     MIN_AGE,
     NORMED,
@@ -22,8 +22,9 @@ from models.starter.population import (
     normed_distances,
     save_population,
 )
+from models.splines import AgeBasis, penalised
 from models.starter.reference import ReferenceShapes
-from models.template import Template
+from models.subject import Subject, parse_sex
 
 AGES = torch.cat([torch.arange(MIN_AGE, 20, 0.5), torch.arange(20, MAX_AGE + 1)])
 # The children's means end at 16; by 22 the face has stopped growing.
@@ -103,11 +104,14 @@ def _male(sexes: tuple[str, ...]) -> Tensor:
 
 def _children(reference: ReferenceShapes) -> Tensor:
     """Return the (2, A, V, 3) children's means, smooth in age and unchanging after CHILDHOOD_ENDS."""
-    ages = AGES.clamp_max(CHILDHOOD_ENDS)
-    known = design(reference.child_ages, _male(reference.child_sexes), ages)
-    wanted = torch.stack([design(ages, torch.full_like(ages, sex), ages) for sex in (0, 1)])
+    pairs = zip(reference.child_ages.tolist(), reference.child_sexes, strict=True)
+    children = [Subject(age, parse_sex(sex)) for age, sex in pairs]
+    basis = AgeBasis.covering(children, AGES.device, per_knot=1)  # Each is a mean of many.
+    wanted = torch.stack([basis([Subject(age, sex) for age in AGES.tolist()]) for sex in SEXES])
     means: Tensor = torch.tensordot(
-        (wanted @ ridge(known, CHILD_PENALTY)).float(), reference.child_means_mm, 1
+        wanted @ penalised(basis(children).double(), CHILD_PENALTY, order=2).float(),
+        reference.child_means_mm,
+        1,
     )
     return means
 

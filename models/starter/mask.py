@@ -4,8 +4,8 @@ import numpy as np
 from scipy.interpolate import CubicSpline, LinearNDInterpolator
 from scipy.spatial import Delaunay, KDTree
 
-from models import mesh
-from models.mesh import Floats, Indices
+from models.geometry import mesh
+from models.geometry.mesh import Floats, Indices
 
 SPACING_MM = 2.02  # Gives about 7,000 vertices.
 HEAD_CENTRE_MM = np.array([0.0, 0.0, 35.0])

@@ -5,13 +5,14 @@ import torch
 from scipy.spatial import Delaunay, KDTree
 from torch import Tensor
 
-from models import mesh
 from models.anatomy import LANDMARKS
-from models.registration.graph import Graph
-from models.registration.placement import Placement, motion_along
-from models.registration.prior import EXPRESSIONS, Prior
-from models.starter.population import SEXES, Population
-from models.template import Template
+from models.geometry import mesh
+from models.geometry.graph import Graph
+from models.geometry.placement import Placement, motion_along
+from models.geometry.template import Template
+from models.registration.fitting.prior import EXPRESSIONS, Prior
+from models.simulation.population import SEXES, Population
+from models.subject import Subject
 
 LATTICE_VERTICES = 2200
 MODES = 240
@@ -39,7 +40,7 @@ def build_prior(population: Population) -> Prior:
     template = population.template
     features = _featureness(template)
     lattice, triangles, corners, weights = _lattice(template, features)
-    means = torch.cat([population.mean(AGES, [sex] * len(AGES)) for sex in SEXES])
+    means = torch.cat([population.mean([Subject(age, sex) for age in AGES]) for sex in SEXES])
     means = torch.stack([Placement.matching(face, template.vertices_mm).apply(face) for face in means])
     mean = means.mean(0)
     variation = population.modes_mm

@@ -9,10 +9,10 @@ from torch import Tensor
 from trimesh import Trimesh
 
 from models.anatomy import LANDMARKS
-from models.mesh import Floats, Indices
+from models.geometry.mesh import Floats, Indices
+from models.geometry.template import Template
 from models.starter import anatomy, carry
 from models.starter.mask import build_mask
-from models.template import Template
 
 # The three sets of meshes are not in correspondence, so ten guide points tie them together.
 GUIDES = ("ex_r", "en_r", "en_l", "ex_l", "prn", "ch_r", "ch_l", "ls", "sto", "li")

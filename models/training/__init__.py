@@ -1,1 +1,1 @@
-"""From a cohort of scans to a bundle, and its evaluation."""
+"""Controls in, bundle out."""

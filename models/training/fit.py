@@ -6,24 +6,25 @@ from itertools import chain
 import torch
 from torch import Tensor
 
-from models.bundle import Bundle, assemble
-from models.explanation.norms import fit_norms
+from models.anthropometry.norms import fit_norms
+from models.bundle.contents import Bundle
+from models.bundle.files import assemble
+from models.cohort.controls import Controls, age_range, check_cohort, split_by_person, unbroken_rows
 from models.flows.fitting import DEFAULT_STOPPING, Sample, Stopping
-from models.registration.prior import Prior
+from models.geometry.template import Template
+from models.registration.fitting.prior import Prior
 from models.result import SCORERS, Reference
-from models.scoring.calibration import fit_standardiser, tame
-from models.scoring.context import AgeBasis
+from models.scoring.calibration import compress_tail, fit_standardiser
 from models.scoring.expected import ExpectedFaces, fit_expected
 from models.scoring.panel import Combination, Panel
 from models.scoring.probes import Probes, build_probes
 from models.scoring.reading import Reading, compare
 from models.scoring.scorer import Scorer
 from models.scoring.variation import Variation
-from models.template import Template
-from models.training.fit_card import cohort_card
-from models.training.fit_panel import fit_panel
-from models.training.fit_split import Controls, age_range, check_cohort, split_by_person, unbroken_rows
-from models.training.fit_variation import fit_variation
+from models.splines import AgeBasis
+from models.training.card import cohort_card
+from models.training.panel import fit_panel
+from models.training.variation import fit_variation
 
 # Of people: to train on; to stop the flows and fix each score's location and spread; and to rank against.
 SHARES = (0.5, 0.2, 0.3)
@@ -56,12 +57,12 @@ def fit_bundle(
     stopping: Stopping = DEFAULT_STOPPING,
 ) -> Bundle:
     """Fit a bundle for the ages that the controls cover. Raises CohortTooSmall."""
-    check_cohort(controls.ages, controls.sexes, controls.people)
+    check_cohort(controls.subjects, controls.people)
     rows = unbroken_rows(controls.ages)
     used = controls if len(rows) == len(controls) else controls.take(rows)
     scorer = fit_scorer(used, template, prior.expressions_mm, seed, report, stopping)
     report("Fitting the measurement norms")
-    norms = fit_norms(template, used.faces_mm, used.ages, used.sexes)
+    norms = fit_norms(template, used.faces_mm, used.subjects)
     ages = age_range(used.ages, used.people)
     card = cohort_card(name, ancestry, used, ages, scorer, len(controls) - len(used), seed)
     return assemble(template, prior, scorer, norms, reference=reference, ages=ages, card=card)
@@ -80,8 +81,8 @@ def fit_scorer(
     learning, *held_out = split_by_person(controls, SHARES, seed)
     # One face from each held-out person, so that ranks are those of independent people.
     parts = [list(chain(*learning)), *([rows[0] for rows in part] for part in held_out)]
-    basis = AgeBasis.covering(controls.ages, device)
-    context = basis(controls.ages, controls.sexes)
+    basis = AgeBasis.covering(controls.subjects, device)
+    context = basis(controls.subjects)
     contexts, trained_on = [context[rows] for rows in parts], controls.take(parts[0])
 
     # The randomised SVD takes no generator, so the global one is seeded and then restored.
@@ -129,7 +130,7 @@ def calibrate(
     scorers = fit_standardiser(validation.x, validation.context)
     headline = fit_standardiser(combination(scorers(validation.x, validation.context)), validation.context)
     scores = scorers(calibration.x, calibration.context)
-    held_out = tame(torch.cat([headline(combination(scores), calibration.context), scores], 1))
+    held_out = compress_tail(torch.cat([headline(combination(scores), calibration.context), scores], 1))
     ascending = held_out.T.sort().values.contiguous()
     return Scorer(basis, expected, variation, panel, scorers, combination, headline, ascending)
 

@@ -1,7 +1,8 @@
 """The bundle of a site's registered controls."""
 
-from models.bundle import Bundle, assemble
-from models.training.cohort import Cohort
+from models.bundle.contents import Bundle
+from models.bundle.files import assemble
+from models.cohort.registered import Cohort
 from models.training.fit import Report, fit_bundle
 
 

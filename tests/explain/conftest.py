@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from models.explanation.norms import fit_norms
-from models.starter.population import load_population
+from models.anthropometry.norms import fit_norms
+from models.simulation.population import load_population
 
 
 @pytest.fixture(scope="session")
@@ -18,4 +18,4 @@ def template(population):
 @pytest.fixture(scope="session")
 def norms(population):
     people = population.sample(1200, torch.Generator().manual_seed(11))
-    return fit_norms(population.template, people.faces_mm, people.ages, people.sexes)
+    return fit_norms(population.template, people.faces_mm, people.subjects)

@@ -12,14 +12,14 @@ from safetensors.numpy import load
 from scipy.spatial import KDTree
 
 from benchmarks.explanation import broad, control_scans, planted, unaffected
-from models.explanation.explain import size_advice
-from models.explanation.meshes import write_ply
-from models.explanation.refusal import refusal_files
-from models.explanation.terms import SUGGEST_Z
+from models.anthropometry.norms import size_advice
+from models.anthropometry.terms import SUGGEST_Z
+from models.export.refusal import refusal_files
 from models.pipeline import screen
 from models.scan import Scan
-from models.starter.conditions import plant
-from models.starter.scans import make_scan
+from models.scan.writing import write_ply
+from models.simulation.conditions import plant
+from models.simulation.scans import make_scan
 from models.subject import Subject
 
 SUBJECT = Subject(12, "male")
@@ -28,8 +28,8 @@ PARTS = ("heatmap", "z_score", "asymmetry", "normalised", "caricature", "expecte
 
 @pytest.fixture(scope="module")
 def typical(population):
-    own = population.draw([SUBJECT.age_years], [SUBJECT.sex], torch.Generator().manual_seed(3))
-    return own.lerp(population.mean([SUBJECT.age_years], [SUBJECT.sex]), 0.3)[0]
+    own = population.draw([SUBJECT], torch.Generator().manual_seed(3))
+    return own.lerp(population.mean([SUBJECT]), 0.3)[0]
 
 
 @pytest.fixture(scope="module")
@@ -148,7 +148,7 @@ def test_most_controls_are_quiet_through_the_pipeline(starter):
 
 
 def test_an_adults_face_at_three_years_is_scored_with_advice(starter, population):
-    face = population.mean([30], ["male"])[0]
+    face = population.mean([Subject(30, "male")])[0]
     data = make_scan(population.template, face, np.random.default_rng(2)).ply()
     (advice,) = screen(data, Subject(3, "male"), starter).result.quality.advice
     assert advice.code == "unexpected_size"

@@ -4,8 +4,8 @@ import torch
 
 from models.explanation.maps import make_maps
 from models.explanation.regions import describe, rank_regions
-from models.explanation.scales import GRADIENT
-from models.starter.conditions import plant
+from models.export.scales import GRADIENT
+from models.simulation.conditions import plant
 from models.subject import Subject
 
 SUBJECT = Subject(20, "female")
@@ -71,8 +71,8 @@ def test_directions_name_only_the_main_differences():
 
 
 def test_controls_have_standard_z_maps(population, template, norms):
-    expected = population.mean([SUBJECT.age_years], [SUBJECT.sex])[0]
-    faces = population.draw([SUBJECT.age_years] * 40, [SUBJECT.sex] * 40, torch.Generator().manual_seed(0))
+    expected = population.mean([SUBJECT])[0]
+    faces = population.draw([SUBJECT] * 40, torch.Generator().manual_seed(0))
     z = [
         make_maps(template, f, everything(template), expected, f - expected, norms.surface_sd).z
         for f in faces

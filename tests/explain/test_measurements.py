@@ -6,9 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from models.anatomy import LANDMARKS
-from models.explanation.curves import fit_curves
-from models.explanation.measurements import DEFINITIONS, measurable, measure
-from models.explanation.norms import Norms, compare, growth_curves
+from models.anthropometry.measurements import DEFINITIONS, measurable, measure
+from models.anthropometry.norms import Norms, compare, fit_curves, growth_curves
 from models.subject import Subject
 
 SLANT = {"r": "en_r-ex_r-en_l", "l": "en_l-ex_l-en_r"}
@@ -107,8 +106,9 @@ def test_curves_recover_a_known_mean_and_spread():
         return 50 + 10 * ages.log() + 6 * male * torch.sigmoid((ages - 14) / 3), 1 + ages / 20
 
     mean, sd = truth(ages, male)
+    subjects = [Subject(age, ("female", "male")[row % 2]) for row, age in enumerate(ages.tolist())]
     grid = torch.tensor([2.0, 5, 10, 20, 40])
-    means, sds = fit_curves((mean + sd * torch.randn(6000, generator=generator))[:, None], ages, male, grid)
+    means, sds = fit_curves((mean + sd * torch.randn(6000, generator=generator))[:, None], subjects, grid)
     for sex in (0, 1):
         mean, sd = truth(grid, sex)
         assert ((means[sex, :, 0] - mean) / sd).abs().max() < 0.35
@@ -117,7 +117,7 @@ def test_curves_recover_a_known_mean_and_spread():
 
 def test_curves_fit_a_cohort_of_one_age_and_sex():
     values = 30 + 2 * torch.randn(300, 1, generator=torch.Generator().manual_seed(0))
-    means, sds = fit_curves(values, torch.full([300], 15.0), torch.ones(300), torch.full([3], 15.0))
+    means, sds = fit_curves(values, [Subject(15.0, "male")] * 300, torch.full([3], 15.0))
     assert means.flatten().tolist() == pytest.approx([float(values.mean())] * 6, abs=0.01)
     assert sds.flatten().tolist() == pytest.approx([float(values.std())] * 6, rel=0.02)
 
@@ -127,8 +127,8 @@ def test_fresh_controls_have_standard_z_scores(population, norms):
     whole = torch.ones(len(population.template.mirror), dtype=torch.bool)
     z = torch.tensor(
         [
-            [each.z for each in compare(norms, population.template, face, whole, Subject(age, sex))]
-            for face, age, sex in zip(people.faces_mm, people.ages, people.sexes, strict=True)
+            [each.z for each in compare(norms, population.template, face, whole, subject)]
+            for face, subject in zip(people.faces_mm, people.subjects, strict=True)
         ]
     )
     assert z.mean(0).abs().max() < 0.25

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import trimesh
 
-from models.explanation.render import Surface, render, turn
-from models.explanation.thinning import crop, thin
+from models.export.render import Surface, render, turn
+from models.export.thinning import crop, thin
 
 SQUARE = np.array([[-1.0, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]])
 HALVES = np.array([[0, 1, 2], [0, 2, 3]])

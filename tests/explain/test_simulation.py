@@ -11,12 +11,14 @@ from scipy.spatial import KDTree
 
 from facescreen.cli import main
 from models.anatomy import REGIONS
-from models.explanation.measurements import face_size, measure
+from models.anthropometry.measurements import measure
+from models.geometry.pose import face_size
 from models.scan import read_scan
-from models.starter.conditions import CHANGES, CONDITIONS, plant, plant_condition
-from models.starter.population import NORMED, normed_distances
-from models.starter.relief import Layer, Relief
-from models.starter.scans import make_scan, sample_scans
+from models.simulation.conditions import CHANGES, CONDITIONS, plant, plant_condition
+from models.simulation.population import NORMED, normed_distances
+from models.simulation.relief import Layer, Relief
+from models.simulation.scans import make_scan, sample_scans
+from models.subject import Subject
 
 
 def seeded(seed=0):
@@ -40,7 +42,7 @@ def test_the_starters_distances_match_the_published_norms(starter, published):
 
 @pytest.mark.parametrize(("age", "sex"), [(3, "female"), (14, "male"), (39, "male")])
 def test_drawn_faces_match_the_published_norms(population, published, age, sex):
-    distances = normed_distances(population.template, population.draw([age] * 500, [sex] * 500, seeded()))
+    distances = normed_distances(population.template, population.draw([Subject(age, sex)] * 500, seeded()))
     rows = {row["measurement"]: row for row in published if (float(row["age"]), row["sex"]) == (age, sex)}
     for name, values in zip(NORMED.values(), distances.T, strict=True):
         mean, sd = float(rows[name]["mean_mm"]), float(rows[name]["sd_mm"])
@@ -51,7 +53,7 @@ def test_drawn_faces_match_the_published_norms(population, published, age, sex):
 @pytest.mark.parametrize("sex", ["female", "male"])
 def test_mean_faces_are_symmetric_and_grow_smoothly(population, sex):
     ages = np.arange(1.5, 70, 0.25)
-    means = population.mean(ages, [sex] * len(ages))
+    means = population.mean([Subject(age, sex) for age in ages])
     assert (means - population.template.mirrored(means)).abs().max() < 0.05
     assert face_size(means)[ages < 16].diff().min() > 0
     assert means.diff(dim=0).norm(dim=-1).max() < 1.0

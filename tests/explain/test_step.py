@@ -5,7 +5,7 @@ import torch
 from models.explanation.maps import make_maps
 from models.explanation.regions import rank_regions
 from models.explanation.step import SMOOTHING_MM, Smoother, find_step
-from models.starter.conditions import plant
+from models.simulation.conditions import plant
 from models.subject import Subject
 
 SUBJECT = Subject(9, "female")
@@ -13,8 +13,8 @@ SUBJECT = Subject(9, "female")
 
 @pytest.fixture(scope="module")
 def typical(population):
-    own = population.draw([SUBJECT.age_years], [SUBJECT.sex], torch.Generator().manual_seed(4))
-    return own.lerp(population.mean([SUBJECT.age_years], [SUBJECT.sex]), 0.4)[0]
+    own = population.draw([SUBJECT], torch.Generator().manual_seed(4))
+    return own.lerp(population.mean([SUBJECT]), 0.4)[0]
 
 
 def score(starter, face, assessed=None):
@@ -25,7 +25,7 @@ def score(starter, face, assessed=None):
 def explained(starter, face, assessed=None):
     assessed = torch.ones(len(face), dtype=torch.bool) if assessed is None else assessed
     assessment = starter.scorer.assess(face, assessed, SUBJECT)
-    step = find_step(starter.template, starter.scorer, face, assessed, SUBJECT.age_years, assessment)
+    step = find_step(starter.template, starter.scorer, face, assessed, assessment)
     maps = make_maps(
         starter.template, face, assessed, assessment.expected_mm, step.step_mm, starter.norms.surface_sd
     )
@@ -74,7 +74,7 @@ def test_a_face_below_the_median_gets_only_a_faint_step(starter, typical):
 
 
 def test_the_expected_face_itself_has_finite_maps(starter):
-    _, maps, regions = explained(starter, starter.scorer.expected_face(SUBJECT.age_years, SUBJECT.sex))
+    _, maps, regions = explained(starter, starter.scorer.expected_face(SUBJECT))
     assert np.isfinite(maps.step_mm).all()
     assert all(region.direction.endswith("close to expected") for region in regions)
 

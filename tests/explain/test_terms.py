@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from models.anatomy import LANDMARKS
-from models.explanation.measurements import DEFINITIONS
-from models.explanation.norms import compare
-from models.explanation.terms import RULES, suggest
+from models.anthropometry.measurements import DEFINITIONS
+from models.anthropometry.norms import compare
+from models.anthropometry.terms import RULES, suggest
 from models.result import Measurement
-from models.starter.conditions import plant
+from models.simulation.conditions import plant
 from models.subject import Subject
 
 SUBJECT = Subject(10, "female")
@@ -23,7 +23,7 @@ def ontology():
 
 @pytest.fixture
 def face(population):
-    return population.mean([SUBJECT.age_years], [SUBJECT.sex])[0]
+    return population.mean([SUBJECT])[0]
 
 
 def labels(norms, template, face, subject=SUBJECT, assessed=None):
@@ -95,7 +95,7 @@ def test_the_strongest_term_comes_first():
 def test_most_controls_get_no_suggestion(population, norms):
     people = population.sample(300, torch.Generator().manual_seed(6))
     quiet = [
-        not labels(norms, population.template, face, Subject(age, sex))
-        for face, age, sex in zip(people.faces_mm, people.ages, people.sexes, strict=True)
+        not labels(norms, population.template, face, subject)
+        for face, subject in zip(people.faces_mm, people.subjects, strict=True)
     ]
     assert 0.8 <= sum(quiet) / len(quiet) < 0.99

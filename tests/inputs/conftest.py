@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from facescreen.cli import main
-from models.starter.scans import sample_scans
+from models.simulation.scans import sample_scans
 
 
 @pytest.fixture(scope="session")

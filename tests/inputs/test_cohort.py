@@ -5,12 +5,12 @@ from functools import partial
 import pytest
 import torch
 
+from models.cohort import parallel
+from models.cohort.cache import Cache
+from models.cohort.manifest import read_manifest
+from models.cohort.registered import register_cohort
+from models.cohort.sources import ModelSource
 from models.registration.registrar import Registrar
-from models.training import parallel
-from models.training.cache import Cache
-from models.training.cohort import register_cohort
-from models.training.manifest import read_manifest
-from models.training.sources import ModelSource
 
 
 def test_only_the_item_that_ends_its_process_is_lost():

@@ -8,9 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models import sheets
-from models.tables import InvalidTable, read_table, write_csv
-from models.training.manifest import Entry, read_manifest
+from models.cohort.manifest import Entry, read_manifest
+from models.tables import sheets
+from models.tables.reading import read_table
+from models.tables.sheets import InvalidTable
+from models.tables.writing import write_csv
 
 CLEAN = "id,scan,age,sex\nZoë,a/1.obj,7.5,female\n002,b.ply,35,male\n"
 EXPECTED = [("Zoë", "a/1.obj", 7.5, "female"), ("002", "b.ply", 35, "male")]

@@ -7,8 +7,8 @@ import trimesh
 
 from facescreen import batches
 from facescreen.documents import Screening
-from models.tables import Row
-from models.training.manifest import LeftOut
+from models.cohort.manifest import LeftOut
+from models.tables.reading import Row
 
 
 @pytest.fixture

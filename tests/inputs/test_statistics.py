@@ -7,11 +7,11 @@ import torch
 from scipy.stats import norm
 from sklearn.metrics import roc_auc_score, roc_curve
 
+from models.evaluation.baselines import fit_classifier
+from models.evaluation.metrics import auc, proportion, sensitivities
+from models.evaluation.paper_tables import cells, training_cases
+from models.evaluation.splits import make_splits
 from models.subject import Subject
-from models.training.baselines import fit_classifier
-from models.training.cells import cells, training_cases
-from models.training.metrics import auc, proportion, sensitivities
-from models.training.splits import make_splits
 
 
 @pytest.mark.parametrize("seed", range(5))

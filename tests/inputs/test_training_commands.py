@@ -10,17 +10,20 @@ import torch
 import trimesh
 from sklearn.metrics import roc_auc_score
 
-from models.bundle import load_bundle
+from models.bundle.files import load_bundle
+from models.cohort.registered import SIMULATED_MARK
+from models.evaluation import paper_tables as cells
+from models.evaluation import study as evaluation
 from models.flows.fitting import Stopping
-from models.starter.conditions import plant
-from models.starter.population import load_population
-from models.training import cells, evaluation, fit, site_bundle
-from models.training.cohort import SIMULATED_MARK
+from models.simulation.conditions import plant
+from models.simulation.population import load_population
+from models.subject import Subject
+from models.training import fit, site_bundle
 
 CONTROLS, CASES, SHORT = 156, 15, Stopping(max_steps=5)
 
 
-def as_it_stands(scan, units, landmarks):
+def as_it_stands(registrar, scan, hints):
     face_mm = torch.from_numpy(scan.vertices).float()
     # The cohort marks its one smiling face by moving it far away.
     expression = defaultdict(float, smile=float(face_mm.mean() > 500))
@@ -31,10 +34,8 @@ def as_it_stands(scan, units, landmarks):
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    monkeypatch.setattr(
-        "models.training.cohort.registrar_of", lambda _: SimpleNamespace(register=as_it_stands)
-    )
-    monkeypatch.setattr("models.training.parallel.default_jobs", lambda items: 1)
+    monkeypatch.setattr("models.registration.registrar.Registrar.register", as_it_stands)
+    monkeypatch.setattr("models.cohort.parallel.default_jobs", lambda items: 1)
     monkeypatch.setattr(site_bundle, "fit_bundle", partial(fit.fit_bundle, stopping=SHORT))
     monkeypatch.setattr(evaluation, "cross_validate", partial(evaluation.cross_validate, stopping=SHORT))
 
@@ -44,7 +45,7 @@ def manifest(tmp_path_factory):
     folder, population = tmp_path_factory.mktemp("cohort"), load_population()
     ages = [*np.linspace(6, 16, CONTROLS).round(2), *np.linspace(7, 15, CASES).round(2), 10, 10, 60, 10]
     sexes = [("female", "male")[n % 2] for n in range(len(ages))]
-    faces = population.draw(torch.tensor(ages).float(), sexes, torch.Generator().manual_seed(0))
+    faces = population.draw(list(map(Subject, ages, sexes)), torch.Generator().manual_seed(0))
     diagnoses = [""] * CONTROLS + ["<i>chin</i>"] * 10 + ["nose"] * 5 + [""] * 4
     for n in range(CONTROLS, CONTROLS + CASES):
         faces[n] = plant(

@@ -15,7 +15,7 @@ import httpx
 import pytest
 
 from facescreen.client import Client
-from models.starter.scans import sample_scans
+from models.simulation.scans import sample_scans
 from tests.service.servers import eventually, free_port
 
 ROOT = Path(__file__).parents[2]

@@ -2,20 +2,25 @@ import numpy as np
 import pytest
 import torch
 
-from models.pipeline import registrar_of
-from models.starter.population import load_population
-from models.starter.scans import make_scan
+from models.hints import Hints
+from models.simulation.population import load_population
+from models.simulation.scans import make_scan
+from models.subject import Subject
 
 
 @pytest.fixture(scope="session")
 def register(starter):
-    return registrar_of(starter).register
+    def register(scan, units=None, landmarks=None):
+        points = tuple((name, tuple(point.tolist())) for name, point in (landmarks or {}).items())
+        return starter.registrar.register(scan, Hints(units, points=points))
+
+    return register
 
 
 @pytest.fixture(scope="session")
 def face():
     """A simulated man of 30, in the template's frame."""
-    return load_population().draw([30.0], ["male"], torch.Generator().manual_seed(7))[0]
+    return load_population().draw([Subject(30.0, "male")], torch.Generator().manual_seed(7))[0]
 
 
 @pytest.fixture(scope="session")

@@ -7,13 +7,14 @@ import trimesh
 
 from benchmarks.damage import hair
 from models import pipeline
-from models.bundle import load_starter
+from models.bundle.files import load_starter
 from models.device import choose
-from models.registration import neighbours
-from models.registration.fit import CAREFUL, Fitter
-from models.registration.placement import Placement
-from models.registration.surface import Surface
-from models.starter.scans import sample_scans
+from models.geometry.placement import Placement
+from models.hints import Hints
+from models.registration.fitting import neighbours
+from models.registration.fitting.fit import CAREFUL, Fitter
+from models.registration.fitting.surface import Surface
+from models.simulation.scans import sample_scans
 from models.subject import Subject
 from tests.registration.pretend_gpu import CUDA, PretendGpu
 
@@ -61,8 +62,8 @@ def test_landmarks_hair_and_refusals_keep_to_the_gpus_rules(starter, scan, monke
     data = trimesh.Trimesh(fringed.vertices, fringed.triangles).export(file_type="ply")
     with PretendGpu():
         bundle = load_starter("cuda")
-        result = pipeline.screen(data, Subject(30, "unknown"), bundle, landmarks=table.encode()).result
-        refused = pipeline.screen(data, MAN, bundle, units="m", landmarks=table.encode())
+        result = pipeline.screen(data, Subject(30, "unknown"), bundle, Hints(landmarks=table.encode())).result
+        refused = pipeline.screen(data, MAN, bundle, Hints("m", table.encode()))
     assert "forehead" in result.quality.not_assessed
     assert refused.refusal.code == "implausible_size" and "fit.png" in refused.files
 

@@ -10,12 +10,13 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 from torch.testing import assert_close
 
-from models import mesh
-from models.pose import fit_rigid
-from models.registration import gaps, neighbours
-from models.registration.graph import Graph
-from models.registration.placement import PARAMETERS, Placement, motion_along
-from models.registration.surface import Surface, dot
+from models.geometry import mesh
+from models.geometry.graph import Graph
+from models.geometry.placement import PARAMETERS, Placement, motion_along
+from models.geometry.pose import fit_rigid
+from models.geometry.vectors import dot
+from models.registration.fitting import gaps, neighbours
+from models.registration.fitting.surface import Surface
 
 CPU = torch.device("cpu")
 

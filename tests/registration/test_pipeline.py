@@ -2,6 +2,7 @@
 
 import io
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,8 @@ from PIL import Image
 import facescreen
 from models import pipeline
 from models.anatomy import LANDMARKS
-from models.subject import InvalidField, Subject
+from models.hints import Hints, Stroke
+from models.subject import Subject
 
 MAN = Subject(30, "male")
 ROOT = Path(__file__).parents[2]
@@ -54,13 +56,8 @@ def test_a_refused_fit_has_a_picture_and_no_score(starter):
 
 
 def test_an_unusable_landmark_file_is_refused_and_not_ignored(starter, scan):
-    outcome = pipeline.screen(scan.ply(), MAN, starter, landmarks=b"name,x,y,z\nprn,0,0,0\n")
+    outcome = pipeline.screen(scan.ply(), MAN, starter, Hints(landmarks=b"name,x,y,z\nprn,0,0,0\n"))
     assert outcome.result is None and outcome.refusal.code == "invalid_landmarks"
-
-
-def test_an_age_that_the_model_does_not_cover_is_not_scored(starter, scan):
-    with pytest.raises(InvalidField, match=r"from 1\.5 to 70"):
-        pipeline.screen(scan.ply(), Subject(0.5, "male"), starter)
 
 
 def test_the_public_function_screens_a_file(starter, scan, tmp_path):
@@ -75,8 +72,45 @@ def test_the_public_function_screens_a_file(starter, scan, tmp_path):
 
 
 def test_the_docs_list_every_refusal_and_advice_code():
-    paths = [path for path in (ROOT / "models").rglob("*.py") if path.parent.name != "training"]
+    paths = [path for path in (ROOT / "models").rglob("*.py") if path.parent.name != "cohort"]
     source = "".join(path.read_text() for path in paths)
     codes = set(re.findall(r'(?:Refused|Refusal|Advice)\(\s*(?:code=)?"(\w+)"', source))
     docs = (ROOT / "docs/scanning.md").read_text()
     assert len(codes) >= 20 and {code for code in codes if f"`{code}`" not in docs} == set()
+
+
+def test_an_age_that_the_model_does_not_cover_is_measured_and_not_scored(starter, scan):
+    outcome = pipeline.screen(scan.ply(), Subject(0.5, "male"), starter)
+    assert outcome.result is None and outcome.refusal.code == "age_not_covered"
+    assert "from 1.5 to 70" in outcome.refusal.message
+    assert outcome.geometry == pipeline.screen(scan.ply(), MAN, starter).geometry
+
+
+def test_the_stages_run_apart_from_a_stored_registration(starter, scan):
+    whole = pipeline.screen(scan.ply(), MAN, starter)
+    registration = pipeline.recall(whole.registration, Hints(), starter)
+    assessment = pipeline.score(registration, MAN, starter)
+    result = pipeline.describe(registration, assessment, MAN, starter).result
+    assert result == whole.result.model_copy(update={"timings_ms": {}})
+
+
+def test_a_registration_made_otherwise_is_not_recalled(starter, scan, monkeypatch):
+    stored = pipeline.remember(pipeline.register(scan.ply(), starter), Hints(), starter)
+    stroke = Stroke(kind="real", centre=(0, 0, 0), radius=1)
+    for other in (
+        {"units": "mm"},
+        {"landmarks": b"x"},
+        {"mirrored": True},
+        {"leave_out": ("chin",)},
+        {"strokes": (stroke,)},
+    ):
+        assert pipeline.recall(stored, Hints(**other), starter) is None
+    assert pipeline.recall(stored, Hints(), replace(starter)) is not None
+    assert (
+        pipeline.recall(
+            stored, Hints(), replace(starter, prior=replace(starter.prior, mean_mm=starter.prior.mean_mm + 1))
+        )
+        is None
+    )
+    monkeypatch.setattr("models.bundle.contents.METHOD", 0)
+    assert pipeline.recall(stored, Hints(), replace(starter)) is None

@@ -7,7 +7,8 @@ from benchmarks.robustness import verdict
 from models.anatomy import LANDMARKS
 from models.result import Refused
 from models.scan import Scan
-from models.starter.population import load_population
+from models.simulation.population import load_population
+from models.subject import Subject
 
 NAMED = ("ex_r", "ex_l", "prn", "ch_r", "ch_l")
 
@@ -26,7 +27,7 @@ def landmarks(starter, face):
 
 @pytest.fixture(scope="module")
 def child_and_parent(scan, scan_of):
-    child = scan_of(load_population().mean([3.0], ["female"])[0])
+    child = scan_of(load_population().mean([Subject(3.0, "female")])[0])
     vertices = np.vstack([scan.vertices, child.vertices + np.array([40, -230, 60])])
     return Scan(vertices, np.vstack([scan.triangles, child.triangles + len(scan.vertices)]))
 

@@ -11,8 +11,8 @@ from benchmarks.robustness import PLANTED, drift, recovered
 from models.registration.quality import quality_of
 from models.result import MM_PER_UNIT
 from models.scan import Scan
-from models.starter.conditions import CONDITIONS, plant, plant_condition
-from models.starter.population import load_population
+from models.simulation.conditions import CONDITIONS, plant, plant_condition
+from models.simulation.population import load_population
 from models.subject import Subject
 
 
@@ -34,7 +34,7 @@ def test_pose_format_units_and_winding_change_nothing(starter, scan):
 @pytest.mark.parametrize("units", MM_PER_UNIT)
 @pytest.mark.parametrize(("age", "sex"), [(1.5, "female"), (40.0, "male")])
 def test_units_are_told_apart_and_size_is_kept(register, scan_of, units, age, sex):
-    face = load_population().mean([age], [sex])[0]
+    face = load_population().mean([Subject(age, sex)])[0]
     scan = scan_of(face)
     found = register(Scan(scan.vertices / MM_PER_UNIT[units], scan.triangles))
     assert found.units == units

@@ -1,8 +1,8 @@
 import pytest
 
 from models.flows.fitting import Stopping
+from models.simulation.population import load_population
 from models.starter.controls import simulated_controls
-from models.starter.population import load_population
 from models.training.fit import fit_bundle
 
 

@@ -7,9 +7,9 @@ import torch
 from scipy.stats import mannwhitneyu
 
 from benchmarks import calibration, detection, simulated
+from models.evaluation.paper_tables import Cell
 from models.flows.fitting import Stopping
-from models.starter.conditions import CONDITIONS
-from models.training.cells import Cell
+from models.simulation.conditions import CONDITIONS
 
 
 def test_auc_is_mann_and_whitneys_statistic():

@@ -12,9 +12,9 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models import bundle as bundles
-from models.bundle import InvalidBundle, check_bundle, load_bundle, save_bundle, starter_bytes
-from models.starter.population import POPULATION_FILE
+from models.bundle import files as bundles
+from models.bundle.files import InvalidBundle, check_bundle, load_bundle, save_bundle, starter_bytes
+from models.simulation.population import POPULATION_FILE
 from models.subject import Subject
 
 

@@ -5,8 +5,9 @@ import torch
 from scipy.stats import norm
 from torch.testing import assert_close
 
-from models.scoring.calibration import KNEE_SD, fit_standardiser, percentiles, tame
-from models.scoring.context import MAX_LEVERAGE, AgeBasis, smoother
+from models.scoring.calibration import KNEE_SD, compress_tail, fit_standardiser, percentiles
+from models.splines import MAX_LEVERAGE, AgeBasis, smoother
+from models.subject import Subject
 
 CPU = torch.device("cpu")
 
@@ -17,8 +18,14 @@ def people(count, seed):
     return ages, male, torch.randn(count, generator=generator)
 
 
+def subjects_of(ages, male=None):
+    return [
+        Subject(age, "female" if male is None or not male[row] else "male") for row, age in enumerate(ages)
+    ]
+
+
 def context_of(basis, ages, male):
-    return basis(ages.tolist(), [("female", "male")[each] for each in male])
+    return basis(subjects_of(ages.tolist(), male))
 
 
 def drifting(ages, male, z):
@@ -27,7 +34,7 @@ def drifting(ages, male, z):
 
 def test_standardising_undoes_a_drift_with_age_and_sex():
     known, fresh = people(4000, 0), people(1000, 1)
-    basis = AgeBasis.covering(known[0].tolist(), CPU)
+    basis = AgeBasis.covering(subjects_of(known[0].tolist()), CPU)
     standardise = fit_standardiser(drifting(*known), context_of(basis, *known[:2]))
     errors = standardise(drifting(*fresh), context_of(basis, *fresh[:2]))[:, 0] - fresh[2]
     assert errors.square().mean().sqrt() < 0.12
@@ -35,20 +42,20 @@ def test_standardising_undoes_a_drift_with_age_and_sex():
 
 def test_a_small_cohort_invents_little_drift():
     ages, male, z = people(40, 2)
-    context = context_of(AgeBasis.covering(ages.tolist(), CPU), ages, male)
+    context = context_of(AgeBasis.covering(subjects_of(ages.tolist()), CPU), ages, male)
     assert fit_standardiser(z[:, None], context)(torch.zeros(40, 1), context).std() < 0.25
 
 
 def test_curves_stay_level_past_the_ages_fitted():
-    basis = AgeBasis.covering([5.0, 40.0] * 100, CPU)
-    assert_close(basis([1, 90], ["male"] * 2), basis([5, 40], ["male"] * 2))
-    assert_close(basis([5, 17.3, 40], ["unknown"] * 3).sum(1), torch.ones(3))
+    basis = AgeBasis.covering(subjects_of([5.0, 40.0] * 100), CPU)
+    assert_close(basis(subjects_of([1, 90])), basis(subjects_of([5, 40])))
+    assert_close(basis([Subject(age, "unknown") for age in (5, 17.3, 40)]).sum(1), torch.ones(3))
 
 
 def test_no_curve_follows_one_lone_person():
     ages, male, z = people(300, 3)
     ages = torch.cat([torch.tensor([8.0]), 12 + ages[1:]])
-    context = context_of(AgeBasis.covering(ages.tolist(), CPU), ages, male)
+    context = context_of(AgeBasis.covering(subjects_of(ages.tolist()), CPU), ages, male)
     wiggly = (torch.sin(6 * ages.log()) + 0.01 * z)[:, None]
     assert (context @ smoother(context, wiggly, order=2)).diagonal().max() <= MAX_LEVERAGE
 
@@ -80,5 +87,5 @@ def test_percentiles_never_fall_and_never_claim_certainty():
 
 def test_taming_keeps_the_order_and_leaves_ordinary_scores_alone():
     scores = torch.linspace(-4, 100, 500)
-    assert (tame(scores).diff() > 0).all()
-    assert torch.equal(tame(scores)[scores <= KNEE_SD], scores[scores <= KNEE_SD])
+    assert (compress_tail(scores).diff() > 0).all()
+    assert torch.equal(compress_tail(scores)[scores <= KNEE_SD], scores[scores <= KNEE_SD])

@@ -5,12 +5,12 @@ from dataclasses import replace
 import pytest
 import torch
 
-from models.bundle import load_bundle, load_starter, save_bundle
+from models.bundle.files import load_bundle, load_starter, save_bundle
+from models.evaluation.paper_models import fit_paper_model
 from models.flows.fitting import Sample, Stopping, fit_flow
 from models.flows.flow import KINDS
 from models.subject import Subject
 from models.training.fit import fit_bundle
-from models.training.fit_paper import fit_paper_model
 from tests.registration.pretend_gpu import PretendGpu
 
 BRIEFLY = Stopping(max_steps=5)
@@ -48,7 +48,7 @@ def test_a_bundle_trained_on_cuda_scores_alike_on_the_cpu(cohort, fresh, cuda):
 def test_the_papers_models_train_on_cuda(cohort, cuda, kind):
     controls, template = moved(cohort.take(range(40))), load_starter("cuda").template
     model = fit_paper_model(kind, controls, template, vertices=100, stopping=BRIEFLY)
-    usual, large = (model.score(k * controls.faces_mm, controls.ages, controls.sexes) for k in (1.0, 1.5))
+    usual, large = (model.score(k * controls.faces_mm, controls.subjects) for k in (1.0, 1.5))
     assert usual.device.type == "cuda"
     assert (large > usual).all()
 

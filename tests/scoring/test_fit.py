@@ -7,12 +7,13 @@ import pytest
 import torch
 
 from benchmarks.simulated import auc, flag_rate, scored
-from models.bundle import save_bundle
+from models.bundle.files import save_bundle
+from models.cohort.controls import CohortTooSmall, age_range, check_cohort, split_by_person
+from models.evaluation.paper_models import augmented, fit_paper_model
 from models.flows.fitting import Stopping
-from models.starter.conditions import plant_condition
-from models.training.fit_panel import MIN_GROUP_PEOPLE, group_labels
-from models.training.fit_paper import augmented, fit_paper_model
-from models.training.fit_split import CohortTooSmall, age_range, check_cohort, split_by_person
+from models.simulation.conditions import plant_condition
+from models.subject import Subject
+from models.training.panel import MIN_GROUP_PEOPLE, group_labels
 
 
 def test_a_small_cohort_gives_a_calibrated_scorer_that_finds_a_small_jaw(site, fresh):
@@ -31,8 +32,8 @@ def test_the_same_seed_gives_the_same_file_and_leaves_the_global_generator_alone
 
 
 def test_a_bundle_holds_no_ones_face(site, cohort):
-    for face, age, sex in zip(cohort.faces_mm, cohort.ages, cohort.sexes, strict=True):
-        assert (face - site.scorer.expected_face(age, sex)).norm(dim=1).mean() > 1.0
+    for face, subject in zip(cohort.faces_mm, cohort.subjects, strict=True):
+        assert (face - site.scorer.expected_face(subject)).norm(dim=1).mean() > 1.0
 
 
 def test_a_bundle_covers_only_its_cohorts_ages(site, cohort):
@@ -58,7 +59,7 @@ def test_one_persons_many_scans_do_not_widen_the_ages():
 def test_a_cohort_too_small_is_told_how_many_it_needs(ages, males, scans_each, words):
     sexes = ["male"] * males + ["female"] * (len(ages) - males)
     with pytest.raises(CohortTooSmall, match=words):
-        check_cohort(ages, sexes, [str(row // scans_each) for row in range(len(ages))])
+        check_cohort(list(map(Subject, ages, sexes)), [str(row // scans_each) for row in range(len(ages))])
 
 
 def test_a_persons_scans_stay_in_one_part(cohort):
@@ -71,13 +72,20 @@ def test_a_persons_scans_stay_in_one_part(cohort):
 
 def test_mpca_groups_by_sex_age_and_group_and_keeps_none_small(cohort):
     groups = ["north", "south"] * 98 + ["rare"] * 4
-    labels = group_labels(replace(cohort, groups=groups))
+    labels = group_labels(
+        replace(
+            cohort,
+            subjects=[
+                replace(each, group=group) for each, group in zip(cohort.subjects, groups, strict=True)
+            ],
+        )
+    )
     sizes = Counter(label for label in labels if label >= 0)
     assert len(sizes) >= 8
     assert min(sizes.values()) >= MIN_GROUP_PEOPLE
-    assert len({(label, sex) for label, sex in zip(labels, cohort.sexes, strict=True) if label >= 0}) == len(
-        sizes
-    )
+    assert len(
+        {(label, each.sex) for label, each in zip(labels, cohort.subjects, strict=True) if label >= 0}
+    ) == len(sizes)
 
 
 def test_augmentation_adds_each_mirror_image_and_symmetric_face(starter, cohort):
@@ -92,4 +100,4 @@ def test_the_papers_models_find_a_severe_condition_at_any_size(starter, cohort, 
     model = fit_paper_model(kind, cohort, starter.template, vertices=vertices, stopping=Stopping(max_steps=2))
     few = fresh.take(range(50))
     cases = plant_condition(starter.template, few.faces_mm, "asymmetry", severity=2.0)
-    assert auc(*(model.score(faces, few.ages, few.sexes) for faces in (few.faces_mm, cases))) > 95
+    assert auc(*(model.score(faces, few.subjects) for faces in (few.faces_mm, cases))) > 95

@@ -8,7 +8,7 @@ from torch.testing import assert_close
 
 from benchmarks.simulated import MILD_EXPRESSIONS, auc, changed
 from models.scoring.scorer import COLUMNS
-from models.starter.conditions import CONDITIONS, plant, plant_condition
+from models.simulation.conditions import CONDITIONS, plant, plant_condition
 from models.subject import Subject
 
 
@@ -19,8 +19,8 @@ def few(fresh):
 
 @pytest.fixture(scope="module")
 def headline(starter, few):
-    def score(faces_mm=few.faces_mm, assessed=few.assessed, ages=few.ages, sexes=few.sexes):
-        return starter.scorer.score_many(faces_mm, assessed, ages, sexes)["headline"]
+    def score(faces_mm=few.faces_mm, assessed=few.assessed, subjects=few.subjects):
+        return starter.scorer.score_many(faces_mm, assessed, subjects)["headline"]
 
     return score
 
@@ -38,8 +38,8 @@ def hiding(template, part):
 
 
 def test_one_face_scores_as_it_does_among_many(starter, few):
-    many = starter.scorer.score_many(few.faces_mm[:3], few.assessed[:3], few.ages[:3], few.sexes[:3])
-    one = starter.scorer.assess(few.faces_mm[2], few.assessed[2], Subject(few.ages[2], few.sexes[2]))
+    many = starter.scorer.score_many(few.faces_mm[:3], few.assessed[:3], few.subjects[:3])
+    one = starter.scorer.assess(few.faces_mm[2], few.assessed[2], few.subjects[2])
     for name, score in ({"headline": one.headline} | one.scorers).items():
         assert score.score == pytest.approx(float(many[name].score[2]), abs=1e-3)
         assert score.percentile == pytest.approx(float(many[name].percentile[2]), abs=0.1)
@@ -57,7 +57,7 @@ def test_left_and_right_count_alike(starter, headline, few, plain):
 
 @pytest.mark.parametrize("hidden", [None, "cheek"])
 def test_the_gradient_matches_finite_differences(starter, few, hidden):
-    template, subject = starter.template, Subject(few.ages[0], few.sexes[0])
+    template, subject = starter.template, few.subjects[0]
     face = plant(template, few.faces_mm[0], "chin", -6.0)
     assessed = hiding(template, hidden) if hidden else few.assessed[0]
     gradient = starter.scorer.assess(face, assessed, subject).gradient
@@ -70,7 +70,7 @@ def test_the_gradient_matches_finite_differences(starter, few, hidden):
 
 def test_the_step_along_a_planted_change_reaches_the_median(starter, few):
     template, subject = starter.template, Subject(10, "female")
-    typical = starter.scorer.expected_face(10, "female")
+    typical = starter.scorer.expected_face(Subject(10, "female"))
     change = plant(template, torch.zeros_like(typical), "nose", 12.0)
     assessment = starter.scorer.assess(typical + change, few.assessed[0], subject)
     undone = typical + (1 - assessment.step_to_median(change)) * change
@@ -80,26 +80,32 @@ def test_the_step_along_a_planted_change_reaches_the_median(starter, few):
 
 @pytest.mark.parametrize("age", [1.5, 12, 70])
 def test_the_expected_face_is_the_populations_mean_and_scores_low(starter, population, few, age):
-    expected = starter.scorer.expected_face(age, "male")
+    expected = starter.scorer.expected_face(Subject(age, "male"))
     assessment = starter.scorer.assess(
-        population.mean([age], ["male"])[0], few.assessed[0], Subject(age, "male")
+        population.mean([Subject(age, "male")])[0], few.assessed[0], Subject(age, "male")
     )
-    assert (assessment.expected_mm - population.mean([age], ["male"])[0]).norm(dim=1).mean() < 0.6
+    assert (assessment.expected_mm - population.mean([Subject(age, "male")])[0]).norm(dim=1).mean() < 0.6
     assert assessment.headline.percentile < 5
     assert starter.scorer.assess(expected, few.assessed[0], Subject(age, "male")).gradient.isfinite().all()
 
 
 def test_unknown_sex_takes_the_less_extreme_reference(starter, headline, few):
-    female, male, unknown = (headline(sexes=[sex] * len(few)).score for sex in ("female", "male", "unknown"))
+    female, male, unknown = (
+        headline(subjects=[Subject(age, sex) for age in few.ages]).score
+        for sex in ("female", "male", "unknown")
+    )
     assert_close(unknown, torch.minimum(female, male), atol=1e-3, rtol=0)
     for row, sex in ((int((female - male).argmin()), "female"), (int((female - male).argmax()), "male")):
         subject = Subject(few.ages[row], "unknown")
-        assert starter.scorer.assess(few.faces_mm[row], few.assessed[row], subject).sex == sex
+        assert starter.scorer.assess(few.faces_mm[row], few.assessed[row], subject).reference.sex == sex
 
 
 def test_a_face_that_is_wrong_for_its_age_is_flagged(population, headline, few):
-    children = population.draw([4.0] * len(few), few.sexes, torch.Generator().manual_seed(0))
-    assert (headline(children, ages=[30.0] * len(few)).percentile >= 95).float().mean() > 0.9
+    aged_four = [Subject(4.0, each.sex) for each in few.subjects]
+    children = population.draw(aged_four, torch.Generator().manual_seed(0))
+    assert (
+        headline(children, subjects=[Subject(30.0, each.sex) for each in few.subjects]).percentile >= 95
+    ).float().mean() > 0.9
 
 
 @pytest.mark.parametrize("condition", CONDITIONS)

@@ -3,7 +3,7 @@
 import torch
 
 from benchmarks.simulated import scored
-from models.bundle import load_bundle, save_bundle
+from models.bundle.files import load_bundle, save_bundle
 from models.flows.fitting import Stopping
 from models.starter.__main__ import fit_starter
 from models.starter.growth import build_population

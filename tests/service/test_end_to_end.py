@@ -16,8 +16,8 @@ import pytest
 import trimesh
 
 from app.core import sessions
-from models.bundle import assemble, save_bundle, starter_bytes
-from models.starter.scans import sample_scans
+from models.bundle.files import assemble, save_bundle, starter_bytes
+from models.simulation.scans import sample_scans
 from tests.service.servers import eventually
 from tests.service.stack import FACESCREEN, Stack, ended, post_scan, screened
 

@@ -60,7 +60,8 @@ def warm_up(bundle):
     pass
 
 
-def screen(data, subject, bundle, *, name="", units=None, landmarks=None, threshold=95.0):
+def screen(data, subject, bundle, hints, *, name="", threshold=95.0, registration=None):
+    units, landmarks = hints.units, hints.landmarks
     orders = json.loads(data) if data.startswith(b"{") else {"refuse": True}
     if "started" in orders:
         with Path(orders["started"]).open("a") as started:

@@ -5,13 +5,13 @@ from types import SimpleNamespace
 
 import science
 
-sys.modules["models.bundle"] = SimpleNamespace(
+sys.modules["models.bundle.contents"] = SimpleNamespace(Bundle=science.Bundle)
+sys.modules["models.bundle.files"] = SimpleNamespace(
     MISFIT_ERRORS=(RuntimeError,),
-    Bundle=science.Bundle,
     InvalidBundle=science.InvalidBundle,
     check_bundle=science.manifest_of,
     load_bundle=science.load_bundle,
     starter_bytes=science.starter_bytes,
 )
 sys.modules["models.pipeline"] = SimpleNamespace(screen=science.screen, warm_up=science.warm_up)
-sys.modules["models.device"] = SimpleNamespace(choose=lambda name: "cpu")
+sys.modules["models.device"] = SimpleNamespace(choose=lambda name: "cpu", OUT_OF_MEMORY=(MemoryError,))

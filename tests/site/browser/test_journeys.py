@@ -11,10 +11,11 @@ from playwright.sync_api import expect
 from pypdf import PdfReader
 
 from models.anatomy import LANDMARKS
-from models.bundle import starter_bytes
-from models.starter.conditions import plant
-from models.starter.population import load_population
-from models.starter.scans import make_scan
+from models.bundle.files import starter_bytes
+from models.simulation.conditions import plant
+from models.simulation.population import load_population
+from models.simulation.scans import make_scan
+from models.subject import Subject
 from tests.service.stack import post_scan, screened
 
 # An unchanged view is drawn with exactly the same pixels.
@@ -36,7 +37,7 @@ LOCATE = """async (point) => {
 def simulate(posed=True, **changes_mm):
     """Return a scan of the average girl of eight, with planted changes, and its true landmarks."""
     population = load_population()
-    face = population.mean([8.0], ["female"])[0]
+    face = population.mean([Subject(8.0, "female")])[0]
     for change, mm in changes_mm.items():
         face = plant(population.template, face, change, mm)
     scan = make_scan(population.template, face, np.random.default_rng(0), posed=posed)

@@ -1,0 +1,1 @@
+"""Measurements, their norms, and the phenotype terms that they suggest."""

@@ -1,0 +1,1 @@
+"""A bundle: everything that screening needs, in one safetensors file."""

@@ -1,0 +1,1 @@
+"""Manifests, the choice of their rows, and the cache of their registrations."""

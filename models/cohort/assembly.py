@@ -1,0 +1,53 @@
+"""From a manifest's rows to the registered cohort that can be trained on or evaluated."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from models.bundle.contents import Bundle
+from models.cohort import selection
+from models.cohort.manifest import Entry, LeftOut
+from models.cohort.registered import Cohort, unfit_to_train
+from models.result import ModelManifest
+
+Rows = Sequence[Entry | LeftOut]
+# Raises CohortTooSmall unless these people are enough.
+Check = Callable[[Sequence[Entry]], None]
+
+
+@dataclass(frozen=True)
+class CohortBuilder:
+    """`left_out` grows as rows drop out, so it has the reasons even when too few people remain."""
+
+    register: Callable[[Sequence[Entry]], tuple[Cohort, list[LeftOut]]]
+    left_out: list[LeftOut] = field(default_factory=list)
+
+    def for_training(self, rows: Rows, parent: Bundle) -> Cohort:
+        entries = self._select(rows, selection.unaffected, selection.known_sex)
+        selection.check_trainable(entries)
+        cohort = self._registered(entries)
+        self.left_out.extend(unfit_to_train(cohort, parent))
+        return self._of_unbroken_ages(cohort.without(self.left_out), selection.check_trainable)
+
+    def for_cross_validation(self, rows: Rows, check: Check) -> Cohort:
+        entries = self._select(rows, selection.decided, selection.known_sex)
+        check(entries)
+        return self._of_unbroken_ages(self._registered(entries), check)
+
+    def for_testing(self, rows: Rows, model: ModelManifest) -> Cohort:
+        return self._registered(self._select(rows, selection.decided, selection.covered_by(model)))
+
+    def _select(self, rows: Rows, *rules: selection.Rule) -> list[Entry]:
+        entries, missed = selection.select(rows, *rules)
+        self.left_out.extend(missed)
+        return entries
+
+    def _registered(self, entries: Sequence[Entry]) -> Cohort:
+        cohort, refused = self.register(entries)
+        self.left_out.extend(refused)
+        return cohort
+
+    def _of_unbroken_ages(self, cohort: Cohort, check: Check) -> Cohort:
+        self._select(cohort.entries, selection.among_controls(cohort.entries))
+        cohort = cohort.without(self.left_out)
+        check(cohort.entries)
+        return cohort

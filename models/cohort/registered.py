@@ -1,0 +1,146 @@
+"""From a manifest's rows to registered faces: in parallel, cached, and with a reason for each left out."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from models import pipeline
+from models.anthropometry.norms import size_advice
+from models.bundle.contents import Bundle
+from models.cohort import parallel
+from models.cohort.cache import Cache, digest
+from models.cohort.controls import Controls
+from models.cohort.manifest import Entry, LeftOut, left_out
+from models.cohort.sources import PROCESS_DIED, ModelSource, internal_error, read_files
+from models.hints import Hints
+from models.registration.fitting.prior import EXPRESSIONS
+from models.registration.quality import STRONG, strong_expression
+from models.result import Refusal, Refused
+
+# `facescreen simulate` writes this in each scan's header.
+SIMULATED_MARK = b"A simulated face, made by FaceScreen"
+
+Advance = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Cohort:
+    entries: list[Entry]
+    faces_mm: Tensor  # (N, V, 3)
+    assessed: Tensor  # (N, V)
+    expressions: Tensor  # (N, len(EXPRESSIONS))
+    simulated: Tensor  # (N,)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def take(self, indices: Iterable[int]) -> "Cohort":
+        rows = list(indices)
+        if rows == list(range(len(self))):
+            return self
+        tensors = (self.faces_mm, self.assessed, self.expressions, self.simulated)
+        return Cohort([self.entries[row] for row in rows], *(tensor[rows] for tensor in tensors))
+
+    def without(self, rows: Sequence[LeftOut]) -> "Cohort":
+        numbers = {each.row.number for each in rows}
+        return self.take(index for index, entry in enumerate(self.entries) if entry.row.number not in numbers)
+
+    def as_controls(self) -> Controls:
+        return Controls(
+            self.faces_mm,
+            self.assessed,
+            [entry.subject for entry in self.entries],
+            [entry.person for entry in self.entries],
+        )
+
+
+def register_cohort(
+    entries: Sequence[Entry], model: ModelSource, cache: Cache, jobs: int | None, advance: Advance
+) -> tuple[Cohort, list[LeftOut]]:
+    """Register each scan that the cache lacks. `advance` is called once for each entry."""
+    bundle = model.load()
+    cache.create()
+    keys, missed = _keys(entries, bundle.way_of_registering)
+    pending = [(entries[index], key) for index, key in keys.items() if cache.get(key) is None]
+    for _ in range(len(entries) - len(pending)):
+        advance()
+    for index, outcome in parallel.each(partial(_register, model, cache), pending, jobs):
+        if not isinstance(outcome, str):
+            entry = pending[index][0]
+            missed.append(LeftOut(entry.row, entry.id, outcome or PROCESS_DIED))
+        advance()
+    failed = {each.row.number for each in missed}
+    done = [(entries[index], key) for index, key in keys.items() if entries[index].row.number not in failed]
+    return _gather(done, cache, bundle), missed
+
+
+def unfit_to_train(cohort: Cohort, starter: Bundle) -> list[LeftOut]:
+    """Return the controls that would teach a model an expression, or a typing error, as normal."""
+    missed = []
+    for entry, face_mm, strengths in zip(cohort.entries, cohort.faces_mm, cohort.expressions, strict=True):
+        has_norm = starter.manifest.min_age <= entry.subject.age_years <= starter.manifest.max_age
+        if expression := strong_expression(dict(zip(EXPRESSIONS, strengths.tolist(), strict=True))):
+            missed.append(left_out(entry, "strong_expression", f"The scan shows {STRONG[expression][1]}."))
+        elif has_norm and (advice := size_advice(starter.norms, face_mm, entry.subject)):
+            missed.append(left_out(entry, advice[0].code, advice[0].message))
+    return missed
+
+
+def _keys(entries: Sequence[Entry], method: str) -> tuple[dict[int, str], list[LeftOut]]:
+    """Key each scan by its content, so that an edited file is registered again and a copy is noticed."""
+    keys, missed = {}, []
+    first_rows: dict[str, int] = {}
+    for index, entry in enumerate(entries):
+        try:
+            data, landmarks = read_files(entry.scan, entry.landmarks)
+        except Refused as refused:
+            missed.append(LeftOut(entry.row, entry.id, refused.refusal))
+            continue
+        content = digest(data)
+        first = first_rows.setdefault(content, entry.row.number)
+        if first == entry.row.number or not data:
+            keys[index] = digest(method, content, Hints(entry.units, landmarks).digest())
+        else:
+            missed.append(left_out(entry, "duplicate_scan", f"Row {first} has the same scan."))
+    return keys, missed
+
+
+def _register(model: ModelSource, cache: Cache, job: tuple[Entry, str]) -> str | Refusal:
+    """Put one face in the cache, and return its key."""
+    entry, key = job
+    bundle = model.load()
+    try:
+        data, landmarks = read_files(entry.scan, entry.landmarks)
+        registration = pipeline.register(data, bundle, Hints(entry.units, landmarks), entry.scan.name)
+    except Refused as refused:
+        return refused.refusal
+    except Exception as error:  # One scan must not end a run of thousands.
+        return internal_error(error)
+    tensors = {
+        "faces_mm": registration.face_mm,
+        "assessed": registration.assessed,
+        "expressions": torch.tensor([registration.expression[name] for name in EXPRESSIONS]),
+        "simulated": torch.tensor(SIMULATED_MARK in data[:1024]),
+    }
+    cache.put(key, tensors)
+    return key
+
+
+def _gather(done: Sequence[tuple[Entry, str]], cache: Cache, bundle: Bundle) -> Cohort:
+    count, vertices, device = len(done), len(bundle.template.vertices_mm), bundle.device
+    cohort = Cohort(
+        [entry for entry, _ in done],
+        torch.empty(count, vertices, 3, device=device),
+        torch.empty(count, vertices, dtype=torch.bool, device=device),
+        torch.empty(count, len(EXPRESSIONS)),
+        torch.empty(count, dtype=torch.bool),
+    )
+    for index, (_, key) in enumerate(done):
+        if (stored := cache.get(key)) is None:
+            raise FileNotFoundError(2, "The cache was emptied during the run", str(cache.folder))
+        for name, tensor in stored.items():
+            getattr(cohort, name)[index] = tensor
+    return cohort

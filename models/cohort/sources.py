@@ -1,0 +1,56 @@
+"""The files that a command reads, in a form that can be sent to another process."""
+
+import os.path
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from models.bundle.contents import Bundle
+from models.bundle.files import load_bundle, load_starter
+from models.device import choose
+from models.result import Refusal, Refused
+from models.scan import scan_bytes
+from models.scan.landmarks import MAX_LANDMARK_BYTES
+
+PROCESS_DIED = Refusal(
+    code="internal_error",
+    message="The process working on this scan ended, perhaps for want of memory. Try fewer --jobs.",
+)
+
+
+@dataclass(frozen=True)
+class ModelSource:
+    """Names a bundle, which each process then loads once."""
+
+    path: Path | None = None  # None is the starter.
+    device: str = "auto"
+
+    def load(self) -> Bundle:
+        return _load(self, self.path.stat().st_mtime_ns if self.path else 0)
+
+
+@lru_cache(maxsize=1)
+def _load(source: ModelSource, modified_ns: int) -> Bundle:
+    device = choose(source.device)
+    return load_bundle(source.path.read_bytes(), device) if source.path else load_starter(device)
+
+
+def read_files(scan: Path, landmarks: Path | None) -> tuple[bytes, bytes | None]:
+    """Return the content of a scan and its landmarks, or raise Refused."""
+    for path in filter(None, (scan, landmarks)):
+        if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
+            raise Refused("file_not_found", f"There is no file {path}. Paths are relative to the manifest.")
+    try:
+        if landmarks is None:
+            return scan_bytes(scan), None
+        with landmarks.open("rb") as file:
+            return scan_bytes(scan), file.read(MAX_LANDMARK_BYTES + 1)
+    except OSError as error:
+        raise Refused("unreadable_file", f"Cannot read {error.filename}: {error.strerror}.") from None
+
+
+def internal_error(error: Exception) -> Refusal:
+    message = (
+        f"FaceScreen failed on this scan ({type(error).__name__}). Run `facescreen screen` on it for details."
+    )
+    return Refusal(code="internal_error", message=message)

@@ -1,0 +1,1 @@
+"""Splits, the papers' tables, metrics and the report."""

@@ -1,0 +1,117 @@
+"""An evaluation as CSV tables. Rates and areas are in per cent."""
+
+from dataclasses import astuple
+from pathlib import Path
+
+from models.evaluation import summary
+from models.evaluation.metrics import Estimate
+from models.evaluation.paper_tables import NAMES, Cell, commonest_diagnosis
+from models.evaluation.study import Evaluation
+from models.evaluation.summary import Spread
+from models.tables.writing import write_csv
+
+PAPER_FILES = {2: "table2_supervised.csv", 3: "table3_density.csv", 4: "table4_manifold.csv"}
+_SPREAD = ("auc_mean", "auc_sd", "splits")
+
+
+def write_tables(evaluation: Evaluation, threshold: float, folder: Path) -> None:
+    _write_people(evaluation, threshold, folder / "scores.csv")
+    write_csv(
+        folder / "subgroups.csv",
+        (
+            "by",
+            "name",
+            "cases",
+            "controls",
+            *_interval("sensitivity"),
+            *_interval("specificity"),
+            *_interval("auc"),
+        ),
+        (
+            (
+                s.by,
+                s.name,
+                s.cases,
+                s.controls,
+                *_percent(s.sensitivity),
+                *_percent(s.specificity),
+                *_percent(s.auc),
+            )
+            for s in summary.subgroups(evaluation, threshold)
+        ),
+    )
+    write_csv(
+        folder / "scorers.csv",
+        ("scorer", *_interval("auc"), *_SPREAD),
+        (
+            (
+                name,
+                *_percent(summary.pooled_area(evaluation, x)),
+                *_spread(summary.area_over_splits(evaluation, x)),
+            )
+            for name, x in evaluation.scores.items()
+        ),
+    )
+    write_csv(
+        folder / "roc.csv",
+        ("family", "model", "controls_flagged", "cases_flagged"),
+        (
+            (family, name, round(100 * rate, 2), round(100 * sensitivity, 2))
+            for family, curves in summary.roc_curves(evaluation).items()
+            for name, curve in curves.items()
+            for rate, sensitivity in zip(summary.FALSE_POSITIVE_RATES.tolist(), curve.tolist(), strict=True)
+        ),
+    )
+    for table, name in PAPER_FILES.items():
+        (folder / name).unlink(missing_ok=True)  # An earlier run's must not pass for this one's.
+        if evaluation.paper:
+            _write_paper_table(evaluation, table, folder / name)
+
+
+def case_label(evaluation: Evaluation, cell: Cell) -> str:
+    """Return which cases a supervised baseline was trained on."""
+    if cell.cases == "one":
+        return f"{commonest_diagnosis(evaluation.entries)} only"
+    return "10%" if cell.cases == "tenth" else "100%"
+
+
+def _write_paper_table(evaluation: Evaluation, table: int, path: Path) -> None:
+    extra = {2: ["training_cases"], 3: [], 4: ["dimensions"]}[table]
+    rows = []
+    for cell, scores in evaluation.paper.items():
+        if cell.table == table:
+            setting = [case_label(evaluation, cell) if cell.cases else cell.dimensions] * len(extra)
+            area = summary.area_over_splits(evaluation, scores)
+            rows.append((NAMES[cell.kind], cell.vertices, *setting, *_spread(area)))
+    write_csv(path, ("model", "vertices", *extra, *_SPREAD), rows)
+
+
+def _write_people(evaluation: Evaluation, threshold: float, path: Path) -> None:
+    rows = {}
+    for index, entry in enumerate(evaluation.entries):
+        percentile = float(evaluation.percentiles[index])
+        rows[entry.row.number] = (
+            *(entry.id, *astuple(entry.subject), entry.diagnosis, evaluation.splits[index] + 1),
+            *(str(percentile >= threshold).lower(), round(percentile, 3)),
+            *(round(float(scores[index]), 3) for scores in evaluation.scores.values()),
+        )
+    header = ("id", "age", "sex", "group", "diagnosis", "split", "flagged", "percentile", *evaluation.scores)
+    write_csv(path, header, (rows[number] for number in sorted(rows)))
+
+
+def _interval(name: str) -> tuple[str, ...]:
+    return name, f"{name}_low", f"{name}_high"
+
+
+def _percent(estimate: Estimate | None) -> list[float | None]:
+    return [round(100 * value, 2) for value in astuple(estimate)] if estimate else [None] * 3
+
+
+def _spread(spread: Spread | None) -> tuple[float | None, float | None, int]:
+    if spread is None:
+        return None, None, 0
+    return (
+        round(100 * spread.mean, 2),
+        None if spread.sd is None else round(100 * spread.sd, 2),
+        spread.splits,
+    )

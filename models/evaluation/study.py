@@ -1,0 +1,111 @@
+"""Scores a cohort with models that never saw the people they score."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from importlib.metadata import version
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from models.bundle.contents import Bundle
+from models.cohort.cache import Cache, digest
+from models.cohort.manifest import Entry
+from models.cohort.registered import Advance, Cohort
+from models.evaluation.metrics import Floats
+from models.evaluation.paper_tables import Cell, cells, scores_of
+from models.evaluation.splits import SPLITS, Split, first_scans, make_splits
+from models.flows.fitting import DEFAULT_STOPPING, Stopping
+from models.result import ModelManifest
+from models.scoring.scorer import COLUMNS, Scorer
+from models.training.fit import fit_scorer
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Each array has an element for each of `entries`, which hold one scan of each person."""
+
+    entries: list[Entry]
+    splits: list[int]  # The split that tested each, from 0.
+    scores: dict[str, Floats]  # The headline's and each scorer's, in SDs.
+    percentiles: Floats  # The headline's.
+    simulated_scans: int
+    paper: dict[Cell, Floats] = field(default_factory=dict)  # Raw, so comparable only within a split.
+    model: ModelManifest | None = None  # Set when an existing bundle was evaluated.
+
+
+def evaluate_bundle(cohort: Cohort, bundle: Bundle) -> Evaluation:
+    tested = cohort.take(first_scans(cohort.entries))
+    *scores, percentiles = _scored(bundle.scorer, tested).cpu().double().numpy()
+    named = dict(zip(COLUMNS, scores, strict=True))
+    simulated = int(tested.simulated.sum())
+    return Evaluation(tested.entries, [0] * len(tested), named, percentiles, simulated, model=bundle.manifest)
+
+
+def fits_needed(cohort: Cohort, full: bool) -> int:
+    return SPLITS * (1 + len(_cells(cohort, full)))
+
+
+def cross_validate(
+    cohort: Cohort,
+    starter: Bundle,
+    cache: Cache,
+    advance: Advance,
+    *,
+    full: bool = False,
+    seed: int = 0,
+    stopping: Stopping = DEFAULT_STOPPING,
+) -> Evaluation:
+    """Fit our scorer and the paper's models on each split. `advance` is called after each fit."""
+    splits = make_splits(cohort.entries, seed)
+    labels = repr([(each.subject, each.person, each.diagnosis) for each in cohort.entries])
+    study = digest(
+        version("facescreen"),
+        starter.manifest.id,
+        cohort.faces_mm,
+        cohort.assessed,
+        labels,
+        repr((seed, stopping)),
+    )
+
+    def over_splits(name: str, fit: Callable[[Split, int], Tensor]) -> Floats:
+        parts = []
+        for number, split in enumerate(splits):
+            key = digest(study, name, str(number))
+            stored = cache.get(key) or {"scores": fit(split, seed + number)}
+            cache.put(key, stored)
+            parts.append(stored["scores"].cpu())
+            advance()
+        return torch.cat(parts, -1).double().numpy()
+
+    def ours(split: Split, seed: int) -> Tensor:
+        controls = cohort.take(split.controls).as_controls()
+        scorer = fit_scorer(controls, starter.template, starter.prior.expressions_mm, seed, stopping=stopping)
+        return _scored(scorer, cohort.take(split.test))
+
+    def theirs(cell: Cell, split: Split, seed: int) -> Tensor:
+        return scores_of(cell, cohort, split, starter.template, seed, stopping)
+
+    *scores, percentiles = over_splits("scorer", ours)
+    rows = [row for split in splits for row in split.test]
+    return Evaluation(
+        entries=[cohort.entries[row] for row in rows],
+        splits=np.repeat(range(SPLITS), [len(split.test) for split in splits]).tolist(),
+        scores=dict(zip(COLUMNS, scores, strict=True)),
+        percentiles=percentiles,
+        simulated_scans=int(cohort.simulated[rows].sum()),
+        paper={cell: over_splits(repr(cell), partial(theirs, cell)) for cell in _cells(cohort, full)},
+    )
+
+
+def _cells(cohort: Cohort, full: bool) -> list[Cell]:
+    """The paper's tables hold areas under the curve, and there is none without cases."""
+    return cells(full) if any(entry.diagnosis for entry in cohort.entries) else []
+
+
+def _scored(scorer: Scorer, cohort: Cohort) -> Tensor:
+    """Return a row of scores for each of COLUMNS, and last the headline's percentiles."""
+    faces = cohort.as_controls()
+    scored = scorer.score_many(faces.faces_mm, faces.assessed, faces.subjects)
+    return torch.stack([*(scored[name].score for name in COLUMNS), scored["headline"].percentile])

@@ -1,0 +1,1 @@
+"""Meshes, pictures and the viewer's data."""

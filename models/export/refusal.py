@@ -1,0 +1,36 @@
+"""What a clinician is shown of a scan that was read but refused."""
+
+import numpy as np
+
+from models.export import viewer
+from models.export.pictures import fit_picture
+from models.export.render import Surface
+from models.export.thinning import crop, thin
+from models.geometry.mesh import Array
+from models.geometry.template import Template
+from models.scan import Scan
+
+# Fine enough, on a head and shoulders, that a landmark can be clicked to a millimetre or two.
+VIEWER_VERTICES = 30_000
+# Pieces this many times further out than most of the scan are strays, and would shrink it to a dot.
+STRAY_DISTANCE = 4.0
+# With no fit the units are unknown, so the scan is shown at about the size of a head.
+SHOWN_RADIUS_MM = 120.0
+
+
+def refusal_files(scan: Scan, fit: tuple[Array, Template] | None = None) -> dict[str, bytes]:
+    """Return the picture and the viewer's data. `fit` has the template's vertices in the scan's frame."""
+    some = scan.vertices[:: len(scan.vertices) // 5000 + 1]
+    centre = np.median(some, axis=0)
+    radius = float(np.quantile(np.linalg.norm(some - centre, axis=1), 0.9)) or 1.0
+    near = crop(scan.vertices, scan.triangles, centre, STRAY_DISTANCE * radius)
+    vertices, triangles = thin(scan.vertices, near if len(near) else scan.triangles, VIEWER_VERTICES)
+
+    to_scan, fitted = np.diag([*[radius / SHOWN_RADIUS_MM] * 3, 1]), None
+    to_scan[:3, 3] = centre
+    if fit is not None and np.isfinite(fit[0]).all():
+        in_scan, template = fit
+        to_scan = viewer.similarity(template.vertices_mm.cpu().numpy(), in_scan)
+        fitted = Surface(viewer.undo(to_scan, in_scan), template.triangles.cpu().numpy())
+    shown = Surface(viewer.undo(to_scan, vertices), triangles)
+    return {"fit.png": fit_picture(shown, fitted), viewer.FILE: viewer.scan_view(shown, to_scan)}

@@ -1,0 +1,141 @@
+"""A small z-buffered renderer that needs no GPU or system library.
+
+The camera is orthographic and looks along -z, with x to the right of the picture and y up. A face in
+the template's frame therefore looks at the viewer, with the subject's left on the picture's right.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from models.geometry.mesh import Array
+from models.geometry.normals import vertex_normals
+
+CLAY = (222, 214, 204)
+# Light from above and a little to one side shows relief, which a headlight flattens.
+LIGHT = np.array([0.25, 0.42, 0.872], np.float32)
+AMBIENT = 0.42
+# Triangles are drawn in batches of about this many pixels, which fit in the processor's cache.
+BATCH_PIXELS = 40_000
+# A tangle of huge triangles could take hours. Past this many coats of the picture, the largest are left out.
+MOST_OVERDRAW = 200
+
+
+@dataclass(frozen=True)
+class Surface:
+    vertices: Array  # (N, 3)
+    triangles: Array  # (F, 3)
+    colours: Array | tuple[int, int, int] = CLAY  # (N, 3) or one colour, 0 to 255
+    normals: Array | None = None  # (N, 3); computed when left out
+
+
+def turn(degrees: float) -> Array:
+    """Return the rotation about y that, at +90, shows the subject's right profile."""
+    sine, cosine = np.sin(np.radians(degrees)), np.cos(np.radians(degrees))
+    return np.array([[cosine, 0, sine], [0, 1, 0], [-sine, 0, cosine]])
+
+
+def render(
+    surfaces: Sequence[Surface],
+    size: tuple[int, int] = (400, 480),
+    rotation: Array | None = None,
+    frame: Array | None = None,
+) -> Image.Image:
+    """Draw surfaces, shaded and on white, in a picture of `size` (width, height).
+
+    `rotation` turns the scene before it is drawn. The picture is filled by the points of `frame`,
+    or else by all vertices. Both sides of a triangle are lit, so winding does not matter.
+    """
+    rotation = np.eye(3) if rotation is None else rotation
+    vertices = np.concatenate([surface.vertices for surface in surfaces]) @ rotation.T
+    starts = np.cumsum([0, *(len(surface.vertices) for surface in surfaces[:-1])])
+    triangles = np.concatenate([s.triangles + start for s, start in zip(surfaces, starts, strict=True)])
+    colours = np.concatenate([_shade(surface, rotation) for surface in surfaces])
+    points = _project(vertices, vertices if frame is None else frame @ rotation.T, size)
+    return _rasterise(points, triangles, colours, size)
+
+
+def _shade(surface: Surface, rotation: Array) -> Array:
+    normals = surface.normals
+    if normals is None:
+        normals = vertex_normals(surface.vertices, surface.triangles)
+    light = AMBIENT + (1 - AMBIENT) * np.abs(normals @ (LIGHT @ rotation))
+    shaded: Array = (light[:, None] * np.asarray(surface.colours)).astype(np.float32)
+    return shaded
+
+
+def _project(vertices: Array, frame: Array, size: tuple[int, int]) -> Array:
+    """Return (3, N) column, row and nearness, in pixels, with pixel centres at whole numbers."""
+    across = np.ascontiguousarray(frame.T)
+    low, high = across.min(1), across.max(1)
+    scale = 0.94 / max(((high - low)[:2] / size).max(), 1e-30)
+    points = (vertices - (low + high) / 2) * (scale, -scale, scale) + (*((np.array(size) - 1) / 2), 0)
+    return np.ascontiguousarray(points.T, np.float32)
+
+
+def _rasterise(points: Array, triangles: Array, colours: Array, size: tuple[int, int]) -> Image.Image:
+    width, height = size
+    # Depth sits above the colour's bits, so the largest value at a pixel carries the nearest colour.
+    buffer = np.full(width * height, np.iinfo(np.int64).min + 0xFFFFFF)
+    values = np.concatenate([points, colours.T])
+    for batch in _batches(points, triangles, size):
+        pixels, (nearness, red, green, blue) = _fill(values, batch, size)
+        colour = red.astype(np.int32) | green.astype(np.int32) << 8 | blue.astype(np.int32) << 16
+        np.maximum.at(buffer, pixels, (nearness * 256).astype(np.int64) << 24 | colour)
+    return Image.frombytes("RGB", size, buffer.astype("<u4").tobytes(), "raw", "RGBX")
+
+
+def _batches(points: Array, triangles: Array, size: tuple[int, int]) -> Iterator[Array]:
+    """Yield the triangles as (3, F) corners ordered from the top down, in batches of bounded area."""
+    corners = triangles.T.copy()
+    for upper, lower in ((0, 1), (1, 2), (0, 1)):
+        swap = (corners[lower] - corners[upper]) * (points[1][corners[upper]] > points[1][corners[lower]])
+        corners[upper] += swap
+        corners[lower] -= swap
+    x, y = points[0][corners].clip(0, size[0]), points[1][corners].clip(0, size[1])
+    areas = ((x.max(0) - x.min(0) + 1) * (y[2] - y[0] + 1)).astype(np.float64)
+    if areas.sum() > MOST_OVERDRAW * size[0] * size[1]:
+        order = areas.argsort()
+        kept = order[areas[order].cumsum() < MOST_OVERDRAW * size[0] * size[1]]
+        corners, areas = corners[:, kept], areas[kept]
+    cuts = np.flatnonzero(np.diff(areas.cumsum() // BATCH_PIXELS)) + 1
+    yield from np.split(corners, cuts, axis=1)
+
+
+def _fill(values: Array, corners: Array, size: tuple[int, int]) -> tuple[Array, list[Array]]:
+    """Scan-convert triangles. `values` is (2 + K, N): column, row, and K values to interpolate.
+
+    Returns the flat index of each covered pixel, and the K values there.
+    """
+    width, height = size
+    top, middle, bottom = (values.take(corner, 1) for corner in corners)
+    first_row, end_row = np.ceil(top[1]).clip(0, height), np.ceil(bottom[1]).clip(0, height)
+    rows_each = (end_row - first_row).astype(np.intp)
+    top, middle, bottom = (corner.repeat(rows_each, 1) for corner in (top, middle, bottom))
+    row = first_row.repeat(rows_each) + _count_within(rows_each)
+
+    one_end = _edge_at(top, bottom, row)
+    other_end = _edge_at(np.where(row < middle[1], top, bottom), middle, row)
+    first = np.ceil(np.minimum(one_end[0], other_end[0])).clip(0, width)
+    pixels_each = (np.ceil(np.maximum(one_end[0], other_end[0])).clip(0, width) - first).astype(np.intp)
+    span = other_end[0] - one_end[0]
+    slopes = (other_end[2:] - one_end[2:]) / np.where(span == 0, 1, span)
+    starts = one_end[2:] + slopes * (first - one_end[0])
+
+    along = _count_within(pixels_each)
+    pixels = ((row * width + first).repeat(pixels_each) + along).astype(np.intp)
+    return pixels, list(starts.repeat(pixels_each, 1) + slopes.repeat(pixels_each, 1) * along)
+
+
+def _edge_at(start: Array, end: Array, row: Array) -> Array:
+    rise = end[1] - start[1]
+    crossing: Array = start + (end - start) * ((row - start[1]) / np.where(rise == 0, 1, rise))
+    return crossing
+
+
+def _count_within(counts: Array) -> Array:
+    """Return 0, 1, ..., n - 1 for each n of `counts`, end to end."""
+    within: Array = np.arange(counts.sum()) - (np.cumsum(counts) - counts).repeat(counts)
+    return within.astype(np.float32)

@@ -1,0 +1,1 @@
+"""Meshes, rigid motion and the template."""

@@ -1,0 +1,51 @@
+"""From a located face to its registration: refined, at its true size, and upright."""
+
+from models.anatomy import LANDMARKS
+from models.geometry.pose import Pose, fit_rigid
+from models.geometry.template import Template
+from models.hints import Hints
+from models.registration.fitting.fit import Anchors, Fitter
+from models.registration.fitting.prior import EXPRESSIONS, Prior
+from models.registration.fitting.surface import Surface
+from models.registration.locating.likeness import SURE
+from models.registration.locating.locate import Candidate
+from models.registration.locating.units import units_from_width
+from models.registration.refining import coverage
+from models.registration.refining.detail import Detailer
+from models.registration.refining.refine import Refined, Refiner
+from models.registration.registration import Registration
+from models.result import MM_PER_UNIT, Units
+
+
+class Finisher:
+    def __init__(self, template: Template, prior: Prior, fitter: Fitter, detailer: Detailer) -> None:
+        self._template, self._fitter, self._detailer = template, fitter, detailer
+        self._refiner = Refiner(template, prior, fitter, detailer)
+
+    def finish(
+        self, surface: Surface, found: Candidate, anchors: Anchors | None, hints: Hints
+    ) -> Registration:
+        """Raises Refused if too little of the face can be assessed, or its size is no human's."""
+        refined = self._refiner.refine(surface, found, anchors)
+        coverage.require_enough(self._template, refined.assessed, found.likeness.is_faint)
+        return self._upright(surface, refined, hints.units, sure=found.likeness.value >= SURE)
+
+    def _upright(self, surface: Surface, refined: Refined, stated: Units | None, sure: bool) -> Registration:
+        template, placement, assessed = self._template, refined.fit.placement, refined.assessed
+        face, residual = self._detailer.settle(refined.dense, assessed)
+        landmarks = template.landmarks(face)
+        size = float(placement.scale) * surface.length
+        width = float((landmarks[LANDMARKS.index("ex_l")] - landmarks[LANDMARKS.index("ex_r")]).norm()) * size
+        units = units_from_width(width, stated)
+        face_mm = face * (size * MM_PER_UNIT[units])
+        upright = fit_rigid(template.vertices_mm, face_mm, assessed)
+        return Registration(
+            face_mm=upright.undo(face_mm),
+            pose=Pose(placement.rotation @ upright.rotation, placement.rotation @ upright.translation),
+            origin=surface.to_scan(placement.translation),
+            units=units,
+            assessed=assessed,
+            residual_mm=float(residual) * size * MM_PER_UNIT[units],
+            expression=dict(zip(EXPRESSIONS, self._fitter.expression(refined.fit).tolist(), strict=True)),
+            sure=sure,
+        )

@@ -1,0 +1,1 @@
+"""Fits the prior's shapes to a scan's surface."""

@@ -1,0 +1,1 @@
+"""Finds the one face in a scan, and its units."""

@@ -1,0 +1,1 @@
+"""Simulated people, conditions and scans."""

@@ -1,0 +1,54 @@
+"""The bundles that one pool process keeps loaded and warm."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from models.bundle.contents import Bundle
+from models.bundle.files import MISFIT_ERRORS, InvalidBundle, load_bundle
+from models.device import choose
+from models.pipeline import warm_up
+
+# The active model, the one before it, the newest upload, and one under comparison.
+BUNDLES_KEPT = 4
+# A failure to load may be the machine's, such as a GPU with no memory to spare.
+RETRY_S = 60
+
+
+def warm_bundle(data: bytes, device: str = "cpu") -> Bundle:
+    """Load a bundle and screen a simulated face with it, which tries the parts that its self-test cannot."""
+    bundle = load_bundle(data, choose(device))
+    try:
+        warm_up(bundle)
+    except MISFIT_ERRORS as cause:
+        raise InvalidBundle(f"The bundle cannot screen a simulated face: {str(cause)[:200]}") from cause
+    return bundle
+
+
+class BundleCache:
+    def __init__(self, fetch: Callable[[str], bytes], device: str) -> None:
+        self._fetch, self._device = fetch, device
+        self._warm: dict[str, Bundle] = {}  # The most recently used comes last.
+        self._failed_at: dict[str, float] = {}
+
+    def bundle(self, release_id: str) -> Bundle:
+        is_warm = release_id in self._warm
+        self._warm[release_id] = self._warm.pop(release_id) if is_warm else self._load(release_id)
+        self._warm = dict(list(self._warm.items())[-BUNDLES_KEPT:])
+        return self._warm[release_id]
+
+    def next_cold(self, wanted: Sequence[str]) -> str | None:
+        """Return the first of these models that is not loaded, and has not just failed to load."""
+        resting = {id for id, at in self._failed_at.copy().items() if time.monotonic() < at + RETRY_S}
+        return next((id for id in wanted if id not in self._warm and id not in resting), None)
+
+    def has_failed(self, release_id: str) -> bool:
+        return release_id in self._failed_at
+
+    def _load(self, release_id: str) -> Bundle:
+        try:
+            bundle = warm_bundle(self._fetch(release_id), self._device)
+        except Exception:
+            self._failed_at[release_id] = time.monotonic()
+            raise
+        self._failed_at.pop(release_id, None)
+        return bundle
