@@ -14,7 +14,7 @@ from models.result import MM_PER_UNIT, Plain, Point, Units
 
 # The way of registering. Raise it with any change that moves a registered face or what is stored of it:
 # stored registrations are then made again, and older bundles are checked for drift.
-METHOD = 1
+METHOD = 2
 
 
 @dataclass(frozen=True)
