@@ -22,10 +22,14 @@ SUBJECTS = {
     "face-only": Subject(30, "male"),
     "sideways": Subject(28, "female"),
     "full-head": Subject(30, "male"),
+    "beard": Subject(30, "male"),
+    "hairnet": Subject(27, "female"),
+    "masked": Subject(27, "male"),
     "infant-holes": Subject(1.5, "unknown"),
     "dummy": Subject(30, "unknown"),
 }
 ADULTS = ("3dmd", "di3d", "cliniface", "face-only", "sideways", "full-head")
+NINE_ADULTS = (*ADULTS, "beard", "hairnet", "masked")
 LANDMARKED = ADULTS[:4]
 WOLF_HIRSCHHORN = ("wolf-hirschhorn-male-15.6", "wolf-hirschhorn-male-2.7")
 UNAFFECTED = ("unaffected-male-1.66", "unaffected-male-20")
