@@ -4,7 +4,7 @@ import torch
 import trimesh
 from torch.testing import assert_close
 
-from models.anatomy import FARNELL_LANDMARKS, LANDMARKS, REGIONS
+from models.anatomy import FARNELL_LANDMARKS, LANDMARK_DEFINITIONS, LANDMARKS, REGIONS
 
 
 @pytest.fixture(scope="module")
@@ -47,3 +47,10 @@ def test_landmarks_and_regions_lie_where_their_names_say(template, points):
     named = [region_at(name) for name in ("g", "ps_r", "ps_l", "prn", "sto", "pg")]
     assert named == ["forehead", "eye_r", "eye_l", "nose", "mouth", "chin"]
     assert (template.vertices_mm[template.region("cheek_r", "eye_r"), 0] < 0).all()
+
+
+def test_each_landmark_is_defined_as_it_lies_on_the_template(template, points):
+    assert sorted(LANDMARK_DEFINITIONS) == sorted(LANDMARKS)
+    assert LANDMARK_DEFINITIONS["ch_r"][0] == "Right cheilion"
+    assert points["al_l"][2] - points["ac_l"][2] == pytest.approx(7, abs=0.5)
+    assert points["pg"][1] > points["gn"][1] > template.vertices_mm[:, 1].min() + 3
