@@ -3,8 +3,8 @@
 from datetime import UTC
 from typing import Any
 
-from app.records import wording
-from app.records.record import Record
+from app.records import ontology, wording
+from app.records.record import JudgedTerm, Record
 from models.result import Sex
 
 SEXES: dict[Sex, str] = {"female": "FEMALE", "male": "MALE", "unknown": "UNKNOWN_SEX"}
@@ -12,20 +12,22 @@ HPO_RESOURCE = {
     "id": "hp",
     "name": "Human Phenotype Ontology",
     "url": "http://purl.obolibrary.org/obo/hp.owl",
-    "version": "2025-01-16",  # The release that the ids and labels of our terms were checked against.
     "namespacePrefix": "HP",
     "iriPrefix": "http://purl.obolibrary.org/obo/HP_",
 }
+# Under three months, the nearest month says too little.
+DAYS_UNTIL_YEARS = 0.25
 
 
 def phenopacket(record: Record) -> dict[str, Any]:
-    """Return a Phenopacket with only the terms that a clinician accepted.
+    """Return a Phenopacket with the terms that a clinician accepted, or recorded as present or absent.
 
     A rejected term is left out rather than marked `excluded`, which would claim that it was found absent.
+    A Phenopacket has no status, so that of a superseded result has no terms to be taken as current.
     """
     review = record.review
     created = review.reviewed_at if review else record.created_at
-    notice = f"{wording.SIMULATED_NOTICE} " if record.simulated else ""
+    terms = [] if record.superseded_by else record.terms("accepted", "present", "absent")
     return {
         "id": record.id,
         "subject": {
@@ -33,26 +35,46 @@ def phenopacket(record: Record) -> dict[str, Any]:
             "sex": SEXES[record.sex],
             "timeAtLastEncounter": {"age": {"iso8601duration": _duration(record.age)}},
         },
-        "phenotypicFeatures": [
-            {"type": {"id": finding.id, "label": finding.label}, "description": finding.evidence}
-            for finding in record.findings("accepted")
-        ],
+        "phenotypicFeatures": [_feature(term) for term in terms],
         "metaData": {
             "created": f"{created.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}",
             "createdBy": review.reviewer if review else "FaceScreen",
-            "resources": [dict(HPO_RESOURCE)],
+            "resources": [HPO_RESOURCE | {"version": ontology.release()}],
             "phenopacketSchemaVersion": "2.0",
-            "externalReferences": [
-                {
-                    "id": f"facescreen-model:{record.manifest.id}",
-                    "description": f"{notice}{wording.provenance(record)}.",
-                }
-            ],
+            "externalReferences": [{"id": id, "description": text} for id, text in _remarks(record)],
         },
     }
 
 
+def _feature(term: JudgedTerm) -> dict[str, Any]:
+    description = term.evidence or f"{wording.VERDICTS[term.verdict].capitalize()}."
+    excluded = {"excluded": True} if term.verdict == "absent" else {}
+    return {"type": {"id": term.id, "label": term.label}, "description": description, **excluded}
+
+
+def _remarks(record: Record) -> list[tuple[str, str]]:
+    """Return the model, and then whatever a reader of the terms must know. The schema has no other place."""
+    source = [
+        wording.SIMULATED_NOTICE if record.simulated else None,
+        f"{wording.provenance(record)}.",
+        wording.reference_group(record),
+        record.capture_date and f"The scan was captured on {record.capture_date}.",
+    ]
+    remarks = [(f"facescreen-model:{record.manifest.id}", " ".join(filter(None, source)))]
+    if record.superseded_by:
+        remarks.append((f"facescreen-superseded-by:{record.superseded_by}", str(wording.summary(record))))
+    elif record.refusal:
+        remarks.append((f"facescreen-refusal:{record.refusal.code}", str(wording.summary(record))))
+    elif record.awaits_rescan:
+        remarks.append(("facescreen-decision:rescan", str(wording.summary(record))))
+    if record.result and (sign := record.result.quality.possible_sign):
+        remarks.append((f"facescreen-advice:{sign.code}", sign.message))
+    return remarks
+
+
 def _duration(age_years: float) -> str:
-    """Return the age in ISO 8601, to the nearest month."""
+    """Return the age in ISO 8601, to the nearest month or day."""
+    if age_years < DAYS_UNTIL_YEARS:
+        return f"P{round(wording.DAYS_PER_YEAR * age_years)}D"
     years, months = divmod(round(12 * age_years), 12)
     return f"P{years}Y{months}M"

@@ -2,19 +2,21 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterable
 
 from app.records.record import Record
+from models.result import Result
+from models.tables.writing import inert
 
 COLUMNS = (
     "id", "created_at", "patient_ref", "age", "sex", "status", "score", "percentile", "threshold", "flagged",
     "top_region", "coverage", "advice", "refusal", "suggested_terms", "accepted_terms", "decision",
     "reviewer", "reviewed_at", "note", "model", "reference", "software_version",
+    # New columns go last, for programs that count them.
+    "clinical_date", "capture_date", "superseded_by", "rescored_from", "flag_removed", "amended_at",
+    "possible_sign", "size_z", "shape_score", "shape_percentile", "group", "reference_group",
+    "present_terms", "absent_terms", "placed_landmarks",
 )  # fmt: skip
-# A spreadsheet runs a cell that starts with = + - or @, or their full-width forms (OWASP, "CSV Injection").
-# Where the locale's separator is not a comma, a cell also starts after a semicolon, a tab or a line end.
-FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-=+@－＝＋＠])""")
 
 
 def screenings_csv(records: Iterable[Record]) -> bytes:
@@ -24,7 +26,7 @@ def screenings_csv(records: Iterable[Record]) -> bytes:
     writer.writeheader()
     for record in records:
         writer.writerow(
-            {name: _inert(value) if isinstance(value, str) else value for name, value in _row(record)}
+            {name: inert(value) if isinstance(value, str) else value for name, value in _row(record)}
         )
     return text.getvalue().encode("utf-8-sig")
 
@@ -41,19 +43,20 @@ def _row(record: Record) -> Iterable[tuple[str, str | float | None]]:
         "model": record.manifest.id,
         "reference": record.manifest.reference,
         "software_version": record.software_version,
+        "clinical_date": record.clinical_date.isoformat(),
+        "capture_date": record.capture_date and record.capture_date.isoformat(),
+        "superseded_by": record.superseded_by,
+        "rescored_from": record.rescored_from,
+        "flag_removed": "true" if record.flag_removed else "false",
+        "amended_at": record.amended_at and record.amended_at.isoformat(timespec="seconds"),
+        "group": record.group,
+        "accepted_terms": " ".join(term.id for term in record.terms("accepted")),
+        "present_terms": " ".join(term.id for term in record.terms("accepted", "present")),
+        "absent_terms": " ".join(term.id for term in record.terms("absent")),
+        "placed_landmarks": " ".join(record.geometry.placed) if record.geometry else None,
     }
-    if result := record.result:
-        row |= {
-            "score": result.outlier.score,
-            "percentile": result.outlier.percentile,
-            "threshold": result.outlier.threshold,
-            "flagged": "true" if result.outlier.flagged else "false",
-            "top_region": result.regions[0].name if result.regions else None,
-            "coverage": result.quality.coverage,
-            "advice": " ".join(advice.code for advice in result.quality.advice),
-            "suggested_terms": " ".join(finding.id for finding in result.findings),
-            "accepted_terms": " ".join(finding.id for finding in record.findings("accepted")),
-        }
+    if record.result:
+        row |= _result_cells(record.result)
     if review := record.review:
         row |= {
             "decision": review.decision,
@@ -64,6 +67,20 @@ def _row(record: Record) -> Iterable[tuple[str, str | float | None]]:
     return row.items()
 
 
-def _inert(text: str) -> str:
-    """Put an apostrophe wherever a spreadsheet could take what follows for a formula."""
-    return FORMULA.sub("'", text)
+def _result_cells(result: Result) -> dict[str, str | float | None]:
+    sign = result.quality.possible_sign
+    return {
+        "score": result.outlier.score,
+        "percentile": result.outlier.percentile,
+        "threshold": result.outlier.threshold,
+        "flagged": "true" if result.outlier.flagged else "false",
+        "top_region": result.regions[0].name if result.regions else None,
+        "coverage": result.quality.coverage,
+        "advice": " ".join(advice.code for advice in result.quality.advice),
+        "suggested_terms": " ".join(finding.id for finding in result.findings),
+        "possible_sign": (", ".join(sign.places) or sign.message) if sign else None,
+        "size_z": result.size.z if result.size else None,
+        "shape_score": result.shape.score if result.shape else None,
+        "shape_percentile": result.shape.percentile if result.shape else None,
+        "reference_group": result.group,
+    }

@@ -8,15 +8,21 @@ from PIL import Image
 from app.records.record import Record
 from facescreen.documents import Review
 from models.result import (
+    Advice,
+    Change,
     Finding,
+    Geometry,
     GrowthCurve,
+    Measured,
     Measurement,
+    MeasurementChange,
     ModelCard,
     ModelManifest,
     Outlier,
     Quality,
     Refusal,
     Region,
+    RegionChange,
     Result,
     Score,
 )
@@ -40,6 +46,13 @@ REVIEW = Review(
     rejected=["HP:0000331"],
 )
 REFUSAL = Refusal(code="no_face_found", message="No face was found. Scan the face from the front.")
+SIGN = Advice(
+    code="possible_sign", message="A patch of the upper lip could be a cleft.", places=["upper lip"]
+)
+# Short chin was suggested; the other two were not.
+RECORDED = {"present": ["HP:0000252"], "absent": ["HP:0000331", "HP:0000175"]}
+WIDTH = Measured(id="en_r-en_l", name="Inner canthal width", unit="mm", value=21.3, placed=True)
+GEOMETRY = Geometry(landmarks={"prn": (0, 0, 0)}, measurements=[WIDTH], placed=["en_l"])
 
 
 def replace(document, **changes):
@@ -125,6 +138,27 @@ def scored(reference="simulated", **changes):
 
 def refused(**changes):
     return scored(status="refused", result=None, refusal=REFUSAL, **changes)
+
+
+def infant(**changes):
+    refusal = Refusal(code="age_not_covered", message="The model covers ages 1.5 to 70.")
+    return replace(refused(), **{"age": 0.06, "refusal": refusal, "geometry": GEOMETRY} | changes)
+
+
+def with_sign(percentile=40.0, **changes):
+    quality = replace(result().quality, advice=[SIGN])
+    return scored(result=result(percentile, findings=[], quality=quality, **changes))
+
+
+def change(chin_mm=3.9):
+    regions = [
+        RegionChange(name="chin", change_mm=chin_mm, beyond_noise=abs(chin_mm) > 1),
+        RegionChange(name="cheek_l", change_mm=-0.2, beyond_noise=False),
+    ]
+    height = MeasurementChange(
+        id="li-gn", name="Chin height", unit="mm", before=22.4, after=23.9, change=0.5, beyond_noise=False
+    )
+    return Change(regions=regions, measurements=[height], model=manifest().ref)
 
 
 def picture(colour, size=(400, 520)):

@@ -1,12 +1,27 @@
 import copy
 import json
 import re
+from base64 import b64decode
+from datetime import date
 from xml.etree import ElementTree
 
 import pytest
 
 from app.records.fhir import fhir_report
-from tests.records.examples import REVIEW, refused, replace, result, scored
+from app.records.pdf import report_pdf
+from models.result import Score, Size
+from tests.records.examples import (
+    RECORDED,
+    REVIEW,
+    VIEWS,
+    WHEN,
+    infant,
+    refused,
+    replace,
+    result,
+    scored,
+    with_sign,
+)
 
 AWKWARD = '<b onclick="x">&amp; 患者 \x07'
 
@@ -30,6 +45,11 @@ def test_every_kind_of_report_is_valid_r4(fhir_errors):
         scored(patient_ref=None, sex="unknown", result=result(12.0, findings=[], measurements=[])),
         scored(patient_ref=AWKWARD, review=replace(REVIEW, note=AWKWARD)),
         scored(id="a file's name_1"),
+        with_sign(size=Size(z=-3.1), shape=Score(score=1.2, percentile=88), group="b"),
+        scored(superseded_by="another", capture_date=date(2019, 5, 6)),
+        scored(review=replace(REVIEW, note="Two\nlines", **RECORDED), amended_at=WHEN),
+        infant(),
+        refused(review=replace(REVIEW, **RECORDED)),
         refused(),
         refused(review=replace(REVIEW, decision="rescan")),
         scored(status="failed", result=None),
@@ -106,3 +126,90 @@ def test_a_note_stays_text_in_the_narrative():
     div = ElementTree.fromstring(fhir_report(scored(review=replace(REVIEW, note=AWKWARD)))["text"]["div"])
     assert {element.tag.rpartition("}")[2] for element in div.iter()} == {"div", "p"}
     assert '<b onclick="x">&amp; 患者' in "".join(div.itertext())
+
+
+def statuses(record):
+    report = fhir_report(record)
+    return {one["status"] for one in [report, *report.get("contained", [])] if "status" in one}
+
+
+def interpretation(report):
+    return observations(report, "outlier-percentile")[0]["interpretation"][0]["coding"][0]["code"]
+
+
+def test_a_superseded_report_is_entered_in_error_and_advises_nothing():
+    record = scored(review=REVIEW, superseded_by="the-new-one", amended_at=WHEN)
+    report = fhir_report(record)
+    assert statuses(record) == statuses(refused(superseded_by="x")) == {"entered-in-error"}
+    assert "the-new-one" in report["conclusion"]
+    assert "refer" not in report["conclusion"].lower().replace("reference", "")
+    assert "conclusionCode" not in report
+    assert interpretation(report) == "IND"
+
+
+def test_a_report_changed_after_it_was_final_is_amended_and_issued_anew():
+    record = scored(review=REVIEW, amended_at=WHEN.replace(day=9))
+    assert statuses(record) == {"amended"}
+    assert fhir_report(record)["issued"] == "2026-03-09T09:30:00+00:00"
+
+
+@pytest.mark.parametrize(("amended_at", "status"), [(None, "preliminary"), (WHEN, "amended")])
+def test_a_rescan_decision_is_not_final_and_advises_no_referral(amended_at, status):
+    report = fhir_report(scored(review=replace(REVIEW, decision="rescan"), amended_at=amended_at))
+    assert (report["status"], interpretation(report)) == (status, "IND")
+    assert "referral" not in report["conclusion"]
+
+
+@pytest.mark.parametrize(
+    ("dates", "effective"),
+    [
+        ({"capture_date": date(2019, 5, 6), "received_at": WHEN}, "2019-05-06"),
+        ({"received_at": WHEN.replace(month=1)}, "2026-01-04T09:30:00+00:00"),
+    ],
+)
+def test_every_effective_time_is_that_of_the_capture(dates, effective):
+    times = re.findall(r'"effectiveDateTime": "([^"]+)"', json.dumps(fhir_report(scored(**dates))))
+    assert times == [effective] * 7
+
+
+@pytest.mark.parametrize("record", [scored(review=REVIEW), refused()])
+def test_it_carries_the_very_pdf(record):
+    [form] = fhir_report(record, VIEWS)["presentedForm"]
+    assert (form["contentType"], b64decode(form["data"])) == ("application/pdf", report_pdf(record, VIEWS))
+
+
+def test_a_possible_sign_names_its_place_and_is_not_negative():
+    report = fhir_report(with_sign())
+    assert observations(report, "possible_sign")[0]["bodySite"] == {"text": "upper lip"}
+    assert interpretation(report) == "IND"
+    assert "usual range" not in report["conclusion"]
+
+
+def test_an_absent_term_cannot_be_taken_for_a_present_one():
+    report = fhir_report(scored(review=replace(REVIEW, **RECORDED)))
+    assert terms(report) == ["HP:0000316", "HP:0000252"]
+    absent = observations(report, "phenotype-term-absent")
+    assert [one["valueCodeableConcept"]["text"] for one in absent] == ["Short chin", "Cleft palate"]
+    assert {one["interpretation"][0]["coding"][0]["code"] for one in absent} == {"NEG"}
+
+
+def test_size_shape_group_and_relative_scores_are_components():
+    def components(code):
+        [observation] = observations(report, code)
+        values = ((one["code"]["coding"][0]["code"], one) for one in observation["component"])
+        return {name: one.get("valueString") or one["valueQuantity"]["value"] for name, one in values}
+
+    width = replace(result().measurements[0], relative_z=4.4)
+    apart = result(size=Size(z=-3.1), shape=Score(score=1.2, percentile=88), group="b", measurements=[width])
+    report = fhir_report(scored(result=apart))
+    expected = {"size-z-score": -3.1, "shape-score": 1.2, "shape-percentile": 88, "reference-group": "b"}
+    assert components("outlier-percentile").items() >= expected.items()
+    assert components("en_r-en_l") == {"z-score": 3.4, "relative-z-score": 4.4}
+
+
+def test_an_infant_has_measurements_with_no_score_or_range():
+    report = fhir_report(infant())
+    [_, width] = report["contained"]
+    assert (report["status"], width["valueQuantity"]["value"]) == ("preliminary", 21.3)
+    assert not {"referenceRange", "component", "interpretation"} & width.keys()
+    assert "placed by the clinician" in width["note"][0]["text"]

@@ -1,15 +1,45 @@
+import re
+from datetime import date
 from io import BytesIO
 
 import pytest
 from pypdf import PdfReader
 
+from app.records.change_pdf import PICTURES, change_pdf
 from app.records.pdf import report_pdf
-from models.result import Advice
-from tests.records.examples import HYPERTELORISM, REVIEW, VIEWS, picture, refused, replace, result, scored
+from models.result import Advice, Measured, Quantity, Size
+from tests.records.examples import (
+    GEOMETRY,
+    HYPERTELORISM,
+    RECORDED,
+    REVIEW,
+    SIGN,
+    VIEWS,
+    WHEN,
+    WIDTH,
+    change,
+    infant,
+    picture,
+    refused,
+    replace,
+    result,
+    scored,
+    with_sign,
+)
+
+MAPS = [
+    ("z_score.png", "red", (680, 900)),
+    ("asymmetry.png", "blue", (1000, 1200)),
+    ("landmarks.png", "tan", (2400, 900)),
+]
 
 
 def read(record, files=VIEWS):
-    pages = PdfReader(BytesIO(report_pdf(record, files)), strict=True).pages
+    return parse(report_pdf(record, files))
+
+
+def parse(pdf):
+    pages = PdfReader(BytesIO(pdf), strict=True).pages
     return pages, " ".join(" ".join(page.extract_text() for page in pages).split())
 
 
@@ -64,18 +94,136 @@ def test_a_character_in_no_font_is_spelled_out_and_never_logged(caplog):
     assert "\u1780" not in caplog.text
 
 
-def test_the_fullest_report_still_takes_two_pages_and_loses_nothing():
+def test_the_fullest_report_loses_nothing():
     base = result()
     findings = [
-        HYPERTELORISM.model_copy(update={"label": f"Term {n}", "evidence": "word " * 40}) for n in range(16)
+        replace(HYPERTELORISM, id=f"HP:{n}", label=f"Term {n}", evidence="word " * 40) for n in range(30)
     ]
-    quality = base.quality.model_copy(
-        update={"advice": [Advice(code="size", message="Check this. " * 20)] * 3}
-    )
-    full = result(findings=findings, measurements=base.measurements * 14, quality=quality)
+    quality = replace(base.quality, advice=[Advice(code="size", message="Check this. " * 20)] * 8)
+    full = result(findings=findings, measurements=base.measurements * 25, quality=quality)
     review = replace(REVIEW, note="A long note.\n" * 307 + "Its end.")
     pages, text = read(scored(result=full, review=review, patient_ref="W" * 200))
-    assert len(pages) == 2
-    assert "Term 15" in text
+    assert "Term 29" in text
     assert "Its end." in text
-    assert text.count("Facial convexity") == 14
+    assert text.count("Facial convexity") == 25
+    tables = [each for page in pages if "Facial convexity" in (each := page.extract_text())]
+    assert len(tables) > 1
+    assert all("Expected" in table for table in tables)
+
+
+def test_a_note_keeps_its_line_breaks():
+    pages, _ = read(refused(review=replace(REVIEW, note="Plan:\n1. Array\n\n\n\n2. Echo\u2028患者\nEnd")), {})
+    lines = [line.strip() for line in pages[0].extract_text().splitlines()]
+    assert lines[lines.index("Plan:") :][:5] == ["Plan:", "1. Array", "2. Echo", "患者", "End"]
+
+
+@pytest.mark.parametrize(
+    "unit",
+    ["👨‍👩‍👧", "…★", "\u200d", "\u0301", "\u202e(", "\u2067", "م ", "\U0010fffd", "x\n", "W"],
+    ids=ascii,
+)
+def test_no_note_makes_it_fail(unit):
+    note = f"Start {unit * (3990 // len(unit))} End"
+    _, text = read(refused(review=replace(REVIEW, note=note, reviewer=unit * 40), patient_ref=unit * 40), {})
+    assert all(word in text or word[::-1] in text for word in ("Start", "End"))
+
+
+def test_the_maps_are_set_at_print_resolution():
+    files = {name: picture(colour, size) for name, colour, size in MAPS}
+    pages, text = read(scored(), files)
+    drawn = [
+        each
+        for page in pages
+        for each in re.findall(rb"([\d.]+) 0 0 [\d.]+ \S+ \S+ cm", page.get_contents().get_data())
+    ]
+    dpi = [72 * size[0] / float(points) for (_, _, size), points in zip(MAPS, drawn, strict=True)]
+    assert min(dpi) > 299
+    assert all(caption in text for caption in ("Z-score map", "Asymmetry map", "landmarks on the scan"))
+
+
+def test_a_request_to_check_the_landmarks_comes_with_their_picture_or_the_way_to_get_it():
+    quality = replace(result().quality, advice=[Advice(code="check_fit", message="Check the landmarks.")])
+    record = scored(result=result(quality=quality))
+    pages, text = read(record, {"landmarks.png": picture("tan")})
+    assert sum(len(page.images) for page in pages) == 1
+    assert "Rescore" not in text
+    assert "Rescore it to get one" in read(record, {})[1]
+
+
+def test_an_infant_has_measurements_and_an_asymmetry_map_but_no_score():
+    pages, text = read(infant(), {"asymmetry.png": picture("tan")})
+    assert sum(len(page.images) for page in pages) == 1
+    for fact in (
+        "3 weeks",
+        "measured but not scored",
+        "Inner canthal width † 21.3 mm",
+        "by the clinician: en_l",
+    ):
+        assert fact in text
+    assert not re.search("Percentile|Expected|usual range|about the patient", text)
+
+
+def test_a_refused_fit_shows_no_measurements():
+    assert "21.3" not in read(refused(geometry=GEOMETRY), {})[1]
+
+
+def test_the_table_has_relative_scores_measurements_without_norms_and_those_not_made():
+    width = replace(result().measurements[0], z=0.2, relative_z=3.3)
+    extra = Measured(id="sl-gn", name="Chin height", unit="mm", value=22.4)
+    lost = [Quantity(id="sn-ls", name="Philtrum length", unit="mm")]
+    geometry = replace(GEOMETRY, measurements=[WIDTH, extra], not_measured=lost)
+    _, text = read(scored(result=result(measurements=[width], size=Size(z=-3.1)), geometry=geometry))
+    for fact in (
+        "2.0 mm +0.2 +3.3",
+        "Chin height 22.4 mm",
+        "left out: Philtrum length.",
+        "−3.1 SD, small for age",
+    ):
+        assert fact in text
+
+
+@pytest.mark.parametrize("record", [scored(), infant()])
+def test_terms_recorded_by_the_clinician_are_listed(record):
+    _, text = read(replace(record, review=replace(REVIEW, **RECORDED)), {})
+    assert "Microcephaly (HP:0000252): recorded as present" in text
+    assert "Cleft palate (HP:0000175): recorded as absent" in text
+    assert text.count("HP:0000331") == 1
+    assert "Short chin (HP:0000331): recorded as absent" in text
+
+
+def test_a_superseded_report_says_so_on_every_page_and_advises_nothing():
+    pages, text = read(scored(superseded_by="the-new-one"))
+    assert all("SUPERSEDED" in page.extract_text() for page in pages)
+    assert "the-new-one replaces" in text
+    assert "referral" not in text
+
+
+def test_it_is_dated_by_the_capture_or_else_by_the_scans_arrival():
+    text = read(scored(capture_date=date(2019, 5, 6)))[1]
+    assert "Captured 6 May 2019" in text
+    assert "2026" not in text
+    assert "Received 4 Jan 2026" in read(scored(received_at=WHEN.replace(month=1)))[1]
+
+
+def test_a_possible_sign_is_never_within_the_usual_range():
+    _, text = read(with_sign())
+    assert SIGN.message in text
+    assert "usual range" not in text
+
+
+def test_a_change_has_both_visits_its_maps_and_each_region_and_measurement():
+    before = scored("cohort", id="the-earlier-one", age=6.5, capture_date=date(2019, 5, 6))
+    files = dict(zip(PICTURES, VIEWS.values(), strict=True))
+    pages, text = parse(change_pdf(change(), before, scored("cohort"), files))
+    assert len(pages[0].images) == 2
+    assert text.startswith("Not for clinical decisions")  # Its own model is simulated, though theirs is not.
+    for fact in (
+        "captured 6 May 2019, at 6.5 years",
+        "received 4 Mar 2026, at 7.5 years",
+        "The chin moved 3.9 mm outward",
+        "Chin +3.9 mm Yes",
+        "Left cheek −0.2 mm No",
+        "Chin height 22.4 mm 23.9 mm +0.5 mm No",
+        "the-earlier-one",
+    ):
+        assert fact in text

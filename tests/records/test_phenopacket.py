@@ -3,7 +3,7 @@ from google.protobuf.json_format import ParseDict, ParseError
 from phenopackets import Phenopacket, Sex
 
 from app.records.phenopacket import phenopacket
-from tests.records.examples import REVIEW, replace, scored
+from tests.records.examples import RECORDED, REVIEW, SIGN, infant, replace, scored, with_sign
 
 
 def validate(document, hpo):
@@ -53,7 +53,9 @@ def test_the_validator_rejects_broken_packets(hpo, breakage):
         validate(packet, hpo)
 
 
-@pytest.mark.parametrize(("age", "duration"), [(7.5, "P7Y6M"), (1.99, "P2Y0M"), (35, "P35Y0M")])
+@pytest.mark.parametrize(
+    ("age", "duration"), [(7.5, "P7Y6M"), (1.99, "P2Y0M"), (35, "P35Y0M"), (0.027, "P10D")]
+)
 def test_age_is_an_iso_duration(age, duration):
     assert phenopacket(scored(age=age))["subject"]["timeAtLastEncounter"]["age"] == {
         "iso8601duration": duration
@@ -65,3 +67,25 @@ def test_it_names_its_model_and_reference(reference):
     [model] = phenopacket(scored(reference))["metaData"]["externalReferences"]
     assert f"example-1 ({reference} reference)" in model["description"]
     assert model["description"].startswith("Not for clinical decisions") == (reference == "simulated")
+
+
+@pytest.mark.parametrize(("record", "accepted"), [(scored(), [("Hypertelorism", False)]), (infant(), [])])
+def test_recorded_terms_are_present_or_excluded(hpo, record, accepted):
+    packet = validate(phenopacket(replace(record, review=replace(REVIEW, **RECORDED))), hpo)
+    assert [(one.type.label, one.excluded) for one in packet.phenotypic_features] == [
+        *accepted,
+        ("Microcephaly", False),
+        ("Short chin", True),
+        ("Cleft palate", True),
+    ]
+
+
+def test_a_superseded_result_names_its_successor_and_has_no_terms(hpo):
+    packet = validate(phenopacket(scored(review=REVIEW, superseded_by="new")), hpo)
+    assert not packet.phenotypic_features
+    assert packet.meta_data.external_references[1].id == "facescreen-superseded-by:new"
+
+
+def test_a_possible_sign_is_carried(hpo):
+    [_, sign] = validate(phenopacket(with_sign()), hpo).meta_data.external_references
+    assert (sign.id, sign.description) == ("facescreen-advice:possible_sign", SIGN.message)

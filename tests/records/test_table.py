@@ -1,12 +1,14 @@
 import csv
 import io
+from datetime import date
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.records.table import screenings_csv
-from tests.records.examples import REVIEW, refused, replace, result, scored
+from models.result import Score, Size
+from tests.records.examples import RECORDED, REVIEW, infant, refused, replace, result, scored, with_sign
 
 
 def rows(*records):
@@ -42,3 +44,25 @@ def test_no_cell_is_a_formula_whatever_separator_the_spreadsheet_expects(text, s
     data = screenings_csv([scored(patient_ref=text, review=replace(REVIEW, note=text))]).decode("utf-8-sig")
     cells = [cell for row in csv.reader(io.StringIO(data, newline=""), delimiter=separator) for cell in row]
     assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
+
+
+def test_a_row_says_when_the_scan_was_captured_and_what_replaced_it():
+    old, new = rows(scored(capture_date=date(2019, 5, 6), superseded_by="new"), scored(flag_removed=True))
+    assert (old["clinical_date"], old["capture_date"], old["superseded_by"]) == ("2019-05-06",) * 2 + ("new",)
+    assert (new["clinical_date"], new["capture_date"], new["flag_removed"]) == ("2026-03-04", "", "true")
+
+
+def test_a_row_holds_a_possible_sign_size_shape_and_group():
+    [row] = rows(with_sign(size=Size(z=-3.1), shape=Score(score=1.2, percentile=88), group="b"))
+    names = ("advice", "possible_sign", "size_z", "shape_score", "shape_percentile", "reference_group")
+    assert [row[name] for name in names] == ["possible_sign", "upper lip", "-3.1", "1.2", "88.0", "b"]
+
+
+def test_a_row_holds_the_recorded_terms_and_placed_landmarks():
+    review = replace(REVIEW, **RECORDED)
+    child, baby = rows(scored(review=review), infant(review=review))
+    assert (child["present_terms"], child["absent_terms"]) == (
+        "HP:0000316 HP:0000252",
+        "HP:0000331 HP:0000175",
+    )
+    assert (baby["present_terms"], baby["placed_landmarks"]) == ("HP:0000252", "en_l")
