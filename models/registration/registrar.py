@@ -49,7 +49,7 @@ class Registrar:
     @torch.no_grad()
     def register(self, scan: Scan, hints: Hints = NO_HINTS) -> Registration:
         """Register the template to a scan, or raise Refused. Age and sex play no part."""
-        landmarks = {} if hints.landmarks is None else read_landmarks(hints.landmarks)
+        landmarks = {} if hints.landmarks is None else read_landmarks(hints.landmarks, scan.space)
         landmarks |= {name: np.array(point) for name, point in hints.points}
         surface = Surface.of(scan.vertices, scan.triangles, self._prior.mean_mm.device)
         if not surface.areas.sum() > 0:

@@ -1,4 +1,4 @@
-"""Binary glTF 2.0: every mesh of the default scene, where its nodes place it."""
+"""Binary glTF 2.0: every mesh of the default scene, in its default shape, where its nodes place it."""
 
 import json
 import struct
@@ -48,8 +48,8 @@ def _chunks(data: bytes) -> tuple[Json, memoryview]:
 
 def _assemble(document: Json, binary: memoryview) -> Scan:
     vertices, triangles = [], []
-    vertex_count = triangle_count = 0
-    for number, (primitive, transform) in enumerate(_primitives(document)):
+    vertex_count = triangle_count = moved_count = 0
+    for number, (primitive, weights, transform) in enumerate(_primitives(document)):
         if number == MAX_PARTS:
             raise refusals.unsupported(f"GLB scenes of more than {MAX_PARTS:,} parts")
         points = _accessor(document, binary, primitive["attributes"]["POSITION"], 3)
@@ -60,13 +60,21 @@ def _assemble(document: Json, binary: memoryview) -> Scan:
         corners = np.arange(len(points)) if indices is None else indices[:, 0].astype(np.int64)
         if len(corners) and corners.max() >= len(points):
             raise refusals.invalid_indices()
+        for weight, target in zip(weights, primitive.get("targets", []), strict=False):
+            if weight and "POSITION" in target:
+                points = points + weight * _accessor(document, binary, target["POSITION"], 3).reshape(
+                    points.shape
+                )
+                moved_count += len(points)
+                refusals.check_counts(vertices=moved_count)
         vertices.append(points @ transform[:3, :3].T + transform[:3, 3])
         triangles.append(_triangles(corners, mode) + vertex_count)
         vertex_count += len(points)
     return Scan(rows_of_three(vertices, np.float64), rows_of_three(triangles, np.int64))
 
 
-def _primitives(document: Json) -> Iterator[tuple[Json, Floats]]:
+def _primitives(document: Json) -> Iterator[tuple[Json, list[float], Floats]]:
+    """Yield each part, the weights of its morph targets, and its place."""
     if document.get("scenes"):
         nodes, roots = document.get("nodes"), document["scenes"][document.get("scene", 0)].get("nodes", [])
     else:
@@ -82,7 +90,9 @@ def _primitives(document: Json) -> Iterator[tuple[Json, Floats]]:
         transform = parent @ _transform(node)
         waiting.extend((child, transform) for child in reversed(node.get("children", [])))
         if "mesh" in node:
-            yield from ((part, transform) for part in document["meshes"][node["mesh"]]["primitives"])
+            mesh = document["meshes"][node["mesh"]]
+            weights = node.get("weights", mesh.get("weights", []))
+            yield from ((part, weights, transform) for part in mesh["primitives"])
 
 
 def _transform(node: Json) -> Floats:
@@ -96,20 +106,35 @@ def _transform(node: Json) -> Floats:
 
 
 def _accessor(document: Json, binary: memoryview, index: int, width: int) -> NDArray[Any]:
-    """Return a (count, width) view of the binary chunk."""
+    """Return (count, width) values. Sparse ones, as morph targets often are, replace some of the rest."""
     accessor = document["accessors"][index]
-    if "sparse" in accessor or "bufferView" not in accessor:
-        raise refusals.unsupported("GLB files with sparse geometry")
-    view = document["bufferViews"][accessor["bufferView"]]
+    dtype, count = np.dtype(_COMPONENTS[accessor["componentType"]]), accessor["count"]
+    if "bufferView" in accessor:
+        values = _view(document, binary, accessor, (count, width), dtype)
+    elif count <= len(binary):  # Zeros take no room, but the vertices that they move do.
+        refusals.check_counts(vertices=count)
+        values = np.zeros((count, width), dtype)
+    else:
+        raise refusals.overclaimed()
+    if sparse := accessor.get("sparse"):
+        index_type = np.dtype(_COMPONENTS[sparse["indices"]["componentType"]])
+        chosen = _view(document, binary, sparse["indices"], (sparse["count"], 1), index_type)[:, 0]
+        values = values.copy()
+        values[chosen] = _view(document, binary, sparse["values"], (sparse["count"], width), dtype)
+    return np.maximum(values / np.iinfo(dtype).max, -1) if accessor.get("normalized") else values
+
+
+def _view(
+    document: Json, binary: memoryview, source: Json, shape: tuple[int, int], dtype: np.dtype[Any]
+) -> NDArray[Any]:
+    view, (count, width) = document["bufferViews"][source["bufferView"]], shape
     if "uri" in document["buffers"][view["buffer"]]:
         raise refusals.unsupported("GLB files that keep their geometry in another file")
-    dtype, count = np.dtype(_COMPONENTS[accessor["componentType"]]), accessor["count"]
     stride = max(view.get("byteStride", 0), width * dtype.itemsize)
-    held = binary[view.get("byteOffset", 0) :][: view["byteLength"]][accessor.get("byteOffset", 0) :]
+    held = binary[view.get("byteOffset", 0) :][: view["byteLength"]][source.get("byteOffset", 0) :]
     if (count - 1) * stride + width * dtype.itemsize > len(held):
         raise refusals.overclaimed()
-    values: NDArray[Any] = np.ndarray((count, width), dtype, held, strides=(stride, dtype.itemsize))
-    return np.maximum(values / np.iinfo(dtype).max, -1) if accessor.get("normalized") else values
+    return np.ndarray(shape, dtype, held, strides=(stride, dtype.itemsize))
 
 
 def _triangles(corners: Integers, mode: int) -> Integers:

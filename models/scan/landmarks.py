@@ -1,6 +1,5 @@
 """Named landmarks sent with a scan: a table, MeshLab's .pp, or 3D Slicer's .mrk.json or .fcsv."""
 
-import codecs
 import csv
 import json
 import re
@@ -11,9 +10,9 @@ import numpy as np
 
 from models.result import Refused
 from models.scan.landmark_names import canonical_name
-from models.scan.mesh import MAX_COORDINATE, Floats
+from models.scan.mesh import MAX_COORDINATE, Floats, Space
 from models.tables.reading import read_table
-from models.tables.sheets import InvalidTable
+from models.tables.sheets import InvalidTable, decode
 
 # Slicer writes about 600 bytes a point.
 MAX_LANDMARK_BYTES = 2**20
@@ -21,20 +20,27 @@ MAX_LANDMARK_BYTES = 2**20
 MIN_LANDMARKS = 3
 # Nor do points whose spread across their line is under this share of their spread along it.
 MIN_BREADTH = 0.01
-# Slicer takes a mesh file's own coordinates to be LPS, so RAS points are turned to match.
-_TO_SCAN_FRAME = {"LPS": (1, 1, 1), "1": (1, 1, 1), "RAS": (-1, -1, 1), "0": (-1, -1, 1)}
+_SPACES = {"LPS": "LPS", "1": "LPS", "RAS": "RAS", "0": "RAS"}
 _NAME = ("landmark", "label", "point", "landmark name", "id")
-_AXES = {"xyz": "LPS", "lps": "LPS", "ras": "RAS"}
+# Plain x, y and z are in the scan's own frame, whichever that is.
+_AXES = {"xyz": None, "lps": "LPS", "ras": "RAS"}
+# How R, Python, MATLAB and Excel write a landmark that was not placed.
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
+# The column of an .fcsv, after those that its header names, that holds 2 once a point is placed.
+_STATUS_COLUMN, _PLACED = 14, "2"
 
 Points = list[tuple[str, Floats]]
 
 
-def read_landmarks(data: bytes) -> dict[str, Floats]:
-    """Return the points that the template also has, by Farkas name, in the scan's frame and units."""
+def read_landmarks(data: bytes, space: Space = "LPS") -> dict[str, Floats]:
+    """Return the points that the template also has, by Farkas name, in the scan's frame and units.
+
+    `space` is the scan's. Points that were saved in the other of LPS and RAS are turned to match.
+    """
     if len(data) > MAX_LANDMARK_BYTES:
         raise _refusal(f"It is larger than {MAX_LANDMARK_BYTES >> 20} MiB")
     try:
-        points = _parse(data)
+        points = _parse(data, space)
     except InvalidTable as error:
         raise _refusal(str(error).removesuffix(".")) from None
     except (
@@ -51,62 +57,70 @@ def read_landmarks(data: bytes) -> dict[str, Floats]:
     return _checked(points)
 
 
-def _parse(data: bytes) -> Points:
-    start = data.removeprefix(codecs.BOM_UTF8).lstrip()
-    if start.startswith(b"{"):
-        return _slicer_json(json.loads(start))
-    if start.startswith(b"<"):
-        return _meshlab(start)
-    if re.match(rb"(?i)#\s*(markups fiducial|coordinatesystem|columns\s*=)", start):
-        return _slicer_csv(start.decode(errors="replace"))
-    return _table(data)
+def _parse(data: bytes, space: Space) -> Points:
+    text = decode(data).lstrip()
+    if text.startswith("{"):
+        return _slicer_json(json.loads(text), space)
+    if text.startswith("<"):
+        return _meshlab(text)
+    if re.match(r"(?i)#\s*(markups fiducial|coordinatesystem|columns\s*=)", text):
+        return _slicer_csv(text, space)
+    return _table(data, space)
 
 
-def _slicer_json(document: dict[str, Any]) -> Points:
+def _slicer_json(document: dict[str, Any], space: Space) -> Points:
     return [
-        (point.get("label", ""), _position(point["position"], markup.get("coordinateSystem", "LPS")))
+        (point.get("label", ""), _position(point["position"], markup.get("coordinateSystem", "LPS"), space))
         for markup in document["markups"]
         for point in markup.get("controlPoints", [])
         if point.get("positionStatus", "defined") == "defined"
     ]
 
 
-def _slicer_csv(text: str) -> Points:
-    settings = {key.lower(): value.strip() for key, value in re.findall(r"(?m)^#\s*(\w+)\s*=(.*)", text)}
+def _slicer_csv(text: str, space: Space) -> Points:
+    lines = [line for line in text.splitlines() if line.strip()]
+    pairs = re.findall(r"(?m)^#\s*(\w+)\s*=(.*)", "\n".join(lines))
+    settings = {key.lower(): value.strip() for key, value in pairs}
     columns = settings.get("columns", "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label").split(",")
-    system = settings.get("coordinatesystem", "RAS")
-    lines = [line for line in text.splitlines() if line.strip() and not line.startswith("#")]
-    return [
-        (row["label"], _position([row[axis] for axis in "xyz"], system))
-        for row in csv.DictReader(lines, columns)
-    ]
+    system, points = settings.get("coordinatesystem", "RAS"), []
+    for cells in csv.reader(line for line in lines if not line.startswith("#")):
+        row, status = dict(zip(columns, cells, strict=False)), "".join(cells[_STATUS_COLUMN:][:1]).strip()
+        coordinates = [row[axis] for axis in "xyz"]
+        if status in ("", _PLACED) and not _is_missing(coordinates):
+            points.append((row["label"], _position(coordinates, system, space)))
+    return points
 
 
-def _meshlab(data: bytes) -> Points:
-    if b"<!ENTITY" in data:
+def _meshlab(text: str) -> Points:
+    if "<!ENTITY" in text:
         raise ValueError("MeshLab declares no entities, and they can expand without bound")
     return [
-        (point.get("name", ""), _position([point.attrib[axis] for axis in "xyz"], "LPS"))
-        for point in ElementTree.fromstring(data).iter("point")
+        (point.get("name", ""), np.array([point.attrib[axis] for axis in "xyz"], np.float64))
+        for point in ElementTree.fromstring(text).iter("point")
         if point.get("active") != "0"
     ]
 
 
-def _table(data: bytes) -> Points:
-    columns = {"name": _NAME, **dict.fromkeys("xyzlprsa", ())}
+def _table(data: bytes, space: Space) -> Points:
+    columns = {"name": _NAME, **dict.fromkeys([*"xyzlprsa", "defined"], ())}
     layouts = [("name", *axes) for axes in _AXES]
     table = read_table(data, columns, layouts, headless=layouts[0])
     axes = next(axes for axes in _AXES if all(axis in table.columns for axis in axes))
-    # A landmark that could not be placed is often left in the list, with no coordinates.
-    rows = [row for row in table.rows if any(row[axis] for axis in axes)]
-    numbers = table.numbers(rows, axes)
-    return [(row["name"], _position(xyz, _AXES[axes])) for row, xyz in zip(rows, numbers, strict=True)]
+    # Slicer's own tables keep an unplaced point, with 0 under `defined`.
+    rows = [row for row in table.rows if row["defined"] != "0" and not _is_missing([row[a] for a in axes])]
+    numbers, system = table.numbers(rows, axes), _AXES[axes] or space
+    return [(row["name"], _position(xyz, system, space)) for row, xyz in zip(rows, numbers, strict=True)]
 
 
-def _position(coordinates: Any, system: str) -> Floats:
-    if str(system).upper() not in _TO_SCAN_FRAME:
+def _is_missing(coordinates: list[str]) -> bool:
+    return all(cell.strip().casefold() in _MISSING for cell in coordinates)
+
+
+def _position(coordinates: Any, system: object, space: Space) -> Floats:
+    if str(system).upper() not in _SPACES:
         raise _refusal("Its coordinate system is neither LPS nor RAS")
-    return np.array(coordinates, np.float64).reshape(3) * _TO_SCAN_FRAME[str(system).upper()]
+    sign = 1 if _SPACES[str(system).upper()] == space else -1
+    return np.array(coordinates, np.float64).reshape(3) * (sign, sign, 1)
 
 
 def _checked(points: Points) -> dict[str, Floats]:

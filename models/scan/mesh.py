@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from models.scan import refusals
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Number = TypeVar("Number", bound=np.generic)
+Space = Literal["LPS", "RAS"]
 
 # Beyond this a double no longer resolves a face. Some scanners write FLT_MAX for a missing point.
 MAX_COORDINATE = 1e12
@@ -25,6 +26,7 @@ class Scan:
 
     vertices: Floats  # (N, 3)
     triangles: Integers  # (F, 3)
+    space: Space = "LPS"  # What 3D Slicer takes the frame to be: LPS, unless the file is tagged.
 
 
 def rows_of_three(parts: Iterable[NDArray[Number]], dtype: type[Number]) -> NDArray[Number]:
@@ -92,13 +94,14 @@ def _first_equal(columns: NDArray[np.uint64]) -> Integers:
         keys ^= row
         keys ^= keys >> np.uint64(32)
         keys *= _MIXER
-    if np.diff(np.sort(keys)).all():
-        return np.arange(len(keys))
-    order = np.argsort(keys)
-    starts_run = np.zeros(len(keys), bool)
+    first = np.arange(len(keys))
+    ties = np.diff(np.sort(keys)) == 0
+    if not ties.any():
+        return first
+    order = np.argsort(keys)[np.append(ties, False) | np.append(False, ties)]
+    starts_run = np.zeros(len(order), bool)
     starts_run[0] = True
     for row in columns:
         starts_run[1:] |= np.diff(row[order]) != 0
-    first = np.empty_like(order)
     first[order] = np.minimum.reduceat(order, np.flatnonzero(starts_run))[np.cumsum(starts_run) - 1]
     return first

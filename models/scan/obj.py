@@ -3,33 +3,27 @@
 import re
 
 import numpy as np
-from numpy.typing import NDArray
 
 from models.scan import refusals, text
-from models.scan.mesh import Integers, Scan, ranks, rows_of_three, triangulate
-from models.scan.text import SPACE, Lines, Words
+from models.scan.mesh import Integers, Scan, rows_of_three, triangulate, weld
+from models.scan.text import NEWLINE, SPACE
 
-# A scanner uses nearly every vertex that it writes. More unused ones than this, with another sign of a
-# cut, mean that faces are missing.
-MAX_UNUSED_SHARE = 0.005
 # A surface, even cropped, has nearly two triangles a vertex unless it is tiny. Losing faces that
-# were written in no order leaves lace, with fewer.
-MIN_TRIANGLES_PER_VERTEX, MIN_LACE_VERTICES = 1.6, 1000
+# were written in no order leaves lace, with fewer, and leaves this share of the vertices unused.
+MIN_TRIANGLES_PER_VERTEX, MIN_LACE_VERTICES, LACE_UNUSED_SHARE = 1.6, 1000, 0.005
 # Room for an exporter's opening or closing comments.
 COMMENT_BYTES = 4096
-# Most exporters write faces in the order of their vertices, so a cut leaves the last vertices unused.
-MAX_UNUSED_TAIL_SHARE = 0.2
 
-_CONTINUATION = re.compile(rb"\\[ \t]*\r?\n(?=[ \t]*[-+.\d])")
+_CONTINUATION = re.compile(r"\\[ \t]*\r?\n(?=[ \t]*[-+.\d])")
 # Any other word may be an exporter's own statement, but these can only be a mangled vertex or face.
 _NO_STATEMENT = re.compile(rb"^(?:[VF]\s|[vf][^A-Za-z]|[^A-Za-z])", re.MULTILINE)
 
 
-def read_obj(data: bytes) -> Scan:
-    if b"\\" in data:
-        data = _CONTINUATION.sub(b" ", data)
-    if len(data) > refusals.MAX_TRIANGLES * len(b"f 1 2 3\n"):
-        refusals.check_counts(triangles=data.count(b"\nf"))
+def read_obj(data: str) -> Scan:
+    if "\\" in data:
+        data = _CONTINUATION.sub(" ", data)
+    if len(data) > refusals.MAX_TRIANGLES * len("f 1 2 3\n"):
+        refusals.check_counts(triangles=data.count("\nf"))
     last_line = _unfinished_line(data)
     _check_last_line(last_line)
     scan = _read_statements(data)
@@ -40,7 +34,7 @@ def read_obj(data: bytes) -> Scan:
     return scan
 
 
-def _read_statements(data: bytes) -> Scan:
+def _read_statements(data: str) -> Scan:
     vertices, triangles = [], []
     vertex_count = triangle_count = 0
     for lines in text.blocks(data):
@@ -50,55 +44,85 @@ def _read_statements(data: bytes) -> Scan:
         if _NO_STATEMENT.search(lines.select(~(is_vertex | is_face | is_attribute))):
             raise refusals.damaged("a line is not an OBJ statement")
         vertices.append(text.points(lines.select(is_vertex), (1, 2, 3)))
-        triangles.append(_faces(lines, is_face, vertex_count + np.cumsum(is_vertex)[is_face]))
+        triangles.append(_faces(lines.select(is_face), vertex_count + np.cumsum(is_vertex)[is_face]))
         vertex_count += len(vertices[-1])
         triangle_count += len(triangles[-1])
         refusals.check_counts(vertices=vertex_count, triangles=triangle_count)
     return Scan(rows_of_three(vertices, np.float64), rows_of_three(triangles, np.int64))
 
 
-def _faces(lines: Lines, is_face: NDArray[np.bool_], vertices_before: Integers) -> Integers:
+def _faces(lines: bytes, vertices_before: Integers) -> Integers:
     """Indices count from 1, or back from the latest vertex when negative."""
-    words = Words(lines.select(is_face))
-    sizes = words.counts - 1
-    corners = words.integers(np.repeat(words.firsts + 1, sizes) + ranks(sizes))
-    return triangulate(np.where(corners < 0, corners + np.repeat(vertices_before, sizes), corners - 1), sizes)
+    if not lines:
+        return np.empty((0, 3), np.int64)
+    try:
+        numbers = np.fromstring(_bare_indices(lines), np.int64, sep=" ")
+    except ValueError:
+        raise refusals.damaged("a face has a corner that is not a whole number") from None
+    is_corner = numbers != 0
+    sizes, corners = np.diff(np.flatnonzero(~is_corner), append=len(numbers)) - 1, numbers.compress(is_corner)
+    if len(sizes) != len(vertices_before):
+        raise refusals.invalid_indices()
+    if (corners < 0).any():
+        corners += (corners < 0) * np.repeat(vertices_before + 1, sizes)
+    return triangulate(corners - 1, sizes)
+
+
+def _bare_indices(lines: bytes) -> bytes:
+    """Return `0 1 4` for `f 1/2/3 4/5/6`. No index is 0, so a 0 marks where each face starts.
+
+    Parsing the indices of textures and normals too would take three times as long.
+    """
+    characters = np.frombuffer(lines, np.uint8)
+    if np.count_nonzero(characters == ord("f")) != np.count_nonzero(characters == NEWLINE):
+        raise ValueError("An `f` stands inside a line.")
+    blanked, unbroken = characters == ord("/"), characters > SPACE
+    if (blanked[1:] > unbroken[:-1]).any():
+        raise refusals.damaged("a face has a corner that names no vertex")
+    for reach in (1, 2, 4, 8):  # Each pass doubles how far past a slash is blanked.
+        blanked[reach:] |= blanked[:-reach] & unbroken[reach:]
+        unbroken[reach:] = unbroken[reach:] & unbroken[:-reach]
+    return (characters * ~blanked).tobytes().translate(bytes.maketrans(b"f", b"0"), b"\0")
 
 
 # OBJ has no counts and no end mark, so a cut can only be told from what it leaves behind.
 
 
-def _unfinished_line(data: bytes) -> bytes:
+def _unfinished_line(data: str) -> str:
     tail = data[-text.BLOCK_BYTES :]
-    return tail[max(tail.rfind(b"\n"), tail.rfind(b"\r")) + 1 :].partition(b"#")[0]
+    return tail[max(tail.rfind("\n"), tail.rfind("\r")) + 1 :].partition("#")[0]
 
 
-def _check_last_line(line: bytes) -> None:
-    keyword, *words = line.split() or [b""]
-    if keyword in (b"v", b"vn", b"f") and (len(words) < 3 or words[-1][-1:] in b"/-+e"):
+def _check_last_line(line: str) -> None:
+    keyword, *words = line.split() or [""]
+    if keyword in ("v", "vn", "f") and (len(words) < 3 or words[-1][-1:] in "/-+e"):
         raise refusals.truncated("it stops in the middle of a line")
-    if keyword == b"f" and words[-1].count(b"/") != words[0].count(b"/"):
+    if keyword == "f" and words[-1].count("/") != words[0].count("/"):
         raise refusals.truncated("it stops in the middle of a face")
 
 
-def _check_faceless(data: bytes) -> None:
-    if b"\nsurf " in data:
+def _check_faceless(data: str) -> None:
+    if "\nsurf " in data:
         raise refusals.unsupported("OBJ files of curved (NURBS) surfaces")
-    if b"\nvt" in data or re.search(rb"# Faces: [1-9]|mtllib", data[:COMMENT_BYTES]):
+    if "\nvt" in data or re.search(r"# Faces: [1-9]|mtllib", data[:COMMENT_BYTES]):
         raise refusals.truncated("it stops before its faces begin")
 
 
-def _check_complete(scan: Scan, data: bytes, last_line: bytes) -> None:
-    used = np.zeros(len(scan.vertices), bool)
-    used[scan.triangles] = True
-    if len(used) - 1 - scan.triangles.max() > MAX_UNUSED_TAIL_SHARE * len(used):
-        raise refusals.truncated("no face uses the last part of its vertices")
-    is_lace = used.sum() > MIN_LACE_VERTICES and len(scan.triangles) < MIN_TRIANGLES_PER_VERTEX * used.sum()
-    if 1 - used.mean() > MAX_UNUSED_SHARE and (is_lace or b"/" in last_line):
+def _check_complete(scan: Scan, data: str, last_line: str) -> None:
+    if _is_lace(scan):
         raise refusals.truncated("it stops in the middle of its faces")
-    if b"/" not in last_line:
+    if "/" not in last_line:
         text.check_last_face(last_line, scan.vertices, scan.triangles)
     # MeshLab counts its faces at the top, and signs off.
-    declared = re.search(rb"# Faces: (\d{1,9})", data[:COMMENT_BYTES])
-    if declared and len(scan.triangles) < int(declared[1]) and b"End of File" not in data[-COMMENT_BYTES:]:
+    declared = re.search(r"# Faces: (\d{1,9})", data[:COMMENT_BYTES])
+    if declared and len(scan.triangles) < int(declared[1]) and "End of File" not in data[-COMMENT_BYTES:]:
         raise refusals.overclaimed()
+
+
+def _is_lace(scan: Scan) -> bool:
+    used = np.zeros(len(scan.vertices), bool)
+    used[scan.triangles] = True
+    if 1 - used.mean() <= LACE_UNUSED_SHARE:
+        return False
+    joined = len(weld(scan).vertices)
+    return joined > MIN_LACE_VERTICES and len(scan.triangles) < MIN_TRIANGLES_PER_VERTEX * joined

@@ -4,7 +4,7 @@ from models.scan import refusals, text
 from models.scan.mesh import Scan
 
 
-def read_off(data: bytes) -> Scan:
+def read_off(data: str) -> Scan:
     cursor = text.Cursor(data)
     # ModelNet and others put the counts on the keyword's own line.
     counts = b"".join(cursor.take(1)).partition(b"OFF")[2].split() or b"".join(cursor.take(1)).split()

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from models.scan import refusals, text
 from models.scan.mesh import Floats, Integers, Scan, ranks, triangulate
 from models.scan.ply_header import Element, Header, Property, read_header
+from models.tables.sheets import decode
 
 CORNER_LISTS = ("vertex_indices", "vertex_index")
 
@@ -16,7 +17,7 @@ CORNER_LISTS = ("vertex_indices", "vertex_index")
 def read_ply(data: bytes) -> Scan:
     header = read_header(data)
     _check_claims(header, len(data) - header.size)
-    return _read_text(data, header) if header.is_text else _read_binary(data, header)
+    return _read_text(decode(data[header.size :]), header) if header.is_text else _read_binary(data, header)
 
 
 def _check_claims(header: Header, body_bytes: int) -> None:
@@ -38,8 +39,8 @@ def _least_bytes(held: Property) -> int:
     return held.length.itemsize + (3 * held.value.itemsize if held.name in CORNER_LISTS else 0)
 
 
-def _read_text(data: bytes, header: Header) -> Scan:
-    cursor = text.Cursor(data, header.size)
+def _read_text(data: str, header: Header) -> Scan:
+    cursor = text.Cursor(data)
     vertices, triangles = np.empty((0, 3)), np.empty((0, 3), np.int64)
     for element in header.elements:
         if element.name == "vertex":

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from models.scan import refusals
+from models.tables.sheets import decode
 
 # Real headers take a few hundred bytes; those of Gaussian splats, a few thousand.
 MAX_HEADER_BYTES = 2**16
@@ -51,7 +52,7 @@ def read_header(data: bytes) -> Header:
     end = re.search(rb"[\r\n][ \t]*end_header[ \t]*(\r\n|\n|\r)", data[:MAX_HEADER_BYTES])
     if end is None:
         raise refusals.truncated("its header never ends")
-    lines = [line.decode("latin-1").lower().split() for line in data[: end.start()].splitlines()]
+    lines = [line.split() for line in re.split(r"[\r\n]", decode(data[: end.start()]).lower())]
     encoding = next((words[1] for words in lines if len(words) > 1 and words[0] == "format"), "")
     try:
         return Header(encoding == "ascii", _elements(lines, _BYTE_ORDERS[encoding]), end.end())

@@ -1,8 +1,8 @@
 """Tells a scan's format from its content, and reads its geometry."""
 
-import codecs
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,14 +14,20 @@ from models.scan.mesh import Scan
 from models.scan.obj import read_obj
 from models.scan.off import read_off
 from models.scan.ply import read_ply
+from models.tables.sheets import decode
 
 # Room for any comments that come before the first vertex.
 SNIFFED_BYTES = 2**18
 
-_TEXT_FORMATS: tuple[tuple[re.Pattern[bytes], Callable[[bytes], Scan]], ...] = (
-    (re.compile(rb"\A(?:\s|#[^\r\n]*)*+(?:ST)?C?N?OFF[\s\d]"), read_off),
-    (re.compile(rb"\A\s*solid[^\r\n]*\s+(?:facet|endsolid)", re.IGNORECASE), stl.read_text_stl),
-    (re.compile(rb"(?:\A|[\r\n])[ \t]*+(?:[vf][ \t]++(?:[-+.\d]|(?i:nan|inf))|mtllib )"), read_obj),
+# 3D Slicer states the frame among a file's first comments.
+HEADER_BYTES = 1024
+
+_PLY = r"(?i)\A\s*ply[ \t]*[\r\n]"
+_TEXT_FORMATS: tuple[tuple[str, Callable[[str], Scan]], ...] = (
+    (_PLY, lambda text: read_ply(text.encode())),
+    (r"\A(?:\s|#[^\r\n]*)*+(?:ST)?C?N?OFF[\s\d]", read_off),
+    (r"(?i)\A\s*solid[^\r\n]*\s+(?:facet|endsolid)", stl.read_text_stl),
+    (r"(?:\A|[\r\n])[ \t]*+(?:[vf][ \t]++(?:[-+.\d]|(?i:nan|inf))|mtllib )", read_obj),
 )
 
 
@@ -33,13 +39,11 @@ def read_scan(data: bytes, name: str = "") -> Scan:
     if len(data) > MAX_SCAN_BYTES:
         raise refusals.too_large()
     data, name = archives.unpack(data, name)
-    if not stl.is_whole(data):
-        data = _without_byte_order_mark(data)
     # NaN and overflow are refused by `check`, not warned about.
     with np.errstate(all="ignore"):
-        scan = _reader(data, name)(data)
+        scan = _read(data, foreign.suffix_of(name))
     mesh.check(scan)
-    return mesh.weld(scan)
+    return replace(mesh.weld(scan), space="RAS" if "SPACE=RAS" in decode(data[:HEADER_BYTES]) else "LPS")
 
 
 def scan_bytes(path: Path) -> bytes:
@@ -50,31 +54,30 @@ def scan_bytes(path: Path) -> bytes:
         return file.read(MAX_SCAN_BYTES + 1)  # A pipe has no size to check.
 
 
-def _without_byte_order_mark(data: bytes) -> bytes:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace").encode()
-    return data.removeprefix(codecs.BOM_UTF8)
-
-
-def _reader(data: bytes, name: str) -> Callable[[bytes], Scan]:
-    head = data[:SNIFFED_BYTES]
-    if not head or data.isspace():
-        raise refusals.empty()
-    if re.match(rb"\s*ply[ \t]*[\r\n]", head, re.IGNORECASE):
-        return read_ply
-    if head.startswith(b"glTF"):
-        return read_glb
-    if suffix := foreign.suffix_by_signature(head):
-        raise foreign.refusal_for(suffix)
-    suffix = foreign.suffix_of(name)
-    if (
-        stl.is_whole(data)
-        or (suffix == ".stl" and (len(data) == stl.HEADER_BYTES or stl.is_uncounted(data)))
-        or (stl.is_miscounted(data) and not foreign.is_foreign_mesh(suffix))
+def _read(data: bytes, suffix: str) -> Scan:
+    if re.match(_PLY.encode(), data):
+        return read_ply(data)
+    if data.startswith(b"glTF"):
+        return read_glb(data)
+    if signed := foreign.suffix_by_signature(data):
+        raise foreign.refusal_for(signed)
+    if stl.is_whole(data):
+        return stl.read_binary_stl(data)
+    text = decode(data)
+    if "\0" not in text[:HEADER_BYTES]:
+        return _read_text(text, suffix)
+    if (suffix == ".stl" and stl.is_uncounted(data)) or (
+        stl.is_miscounted(data) and not foreign.is_foreign_mesh(suffix)
     ):
-        return stl.read_binary_stl
-    if b"\0" not in head[: stl.HEADER_BYTES + 1024]:
-        for pattern, reader in _TEXT_FORMATS:
-            if pattern.search(head):
-                return reader
-    raise foreign.refusal_for(".gltf" if re.match(rb'(?s)\s*\{.*"accessors"', head) else suffix)
+        return stl.read_binary_stl(data)
+    raise foreign.refusal_for(suffix)
+
+
+def _read_text(text: str, suffix: str) -> Scan:
+    if not text or text.isspace():
+        raise refusals.empty()
+    head = text[:SNIFFED_BYTES]
+    for pattern, reader in _TEXT_FORMATS:
+        if re.search(pattern, head):
+            return reader(text)
+    raise foreign.refusal_for(".gltf" if re.match(r'(?s)\s*\{.*"accessors"', head) else suffix)

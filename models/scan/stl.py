@@ -42,8 +42,8 @@ def read_binary_stl(data: bytes) -> Scan:
     return _soup(np.frombuffer(data, FACET, count, HEADER_BYTES)["corners"].astype(np.float64).reshape(-1, 3))
 
 
-def read_text_stl(data: bytes) -> Scan:
-    if b"endsolid" not in data[-1024:].lower().replace(b" ", b""):
+def read_text_stl(data: str) -> Scan:
+    if "endsolid" not in data[-1024:].lower().replace(" ", ""):
         raise refusals.truncated("it does not end with `endsolid`")
     parts, facets = [], 0
     for lines in text.blocks(data):

@@ -1,4 +1,4 @@
-"""From the bytes of a CSV file or an Excel workbook to grids of text."""
+"""From bytes to text, and from a CSV file or an Excel workbook to grids of it."""
 
 import csv
 import io
@@ -35,16 +35,19 @@ def read_sheets(data: bytes) -> Iterator[Sheet]:
         yield from _worksheets(data)
     else:
         text = decode(data)
+        if "\0" in text:
+            raise InvalidTable("The file is damaged, or is not CSV or .xlsx. Save it again as one of those.")
         yield from (
             _split(text, separator) for separator in SEPARATORS if separator in text or separator == ","
         )
 
 
 def decode(data: bytes) -> str:
-    """Return text saved as Unicode, or as Excel saves CSV on Western Windows."""
-    from bs4 import UnicodeDammit  # Slow to import, and a screening seldom needs it.
+    """Return text saved as Unicode, or as Western Windows saves it. Scans, landmarks and tables use this."""
+    from bs4 import UnicodeDammit  # Only the science's install has it, and the commands import this module.
 
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    # Latin-1 takes any byte, so no encoding is ever guessed.
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
 
 
 def _split(text: str, separator: str) -> Sheet:
@@ -82,4 +85,4 @@ def _text(value: object) -> str:
         return value.date().isoformat()
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return "" if value is None else unicodedata.normalize("NFC", str(value)).replace("\0", "").strip()
+    return "" if value is None else unicodedata.normalize("NFC", str(value)).strip()

@@ -56,6 +56,10 @@ OBJ_HABITS = {
     "an object for each triangle": b"".join(b"o x\n" + obj(t, [[-4, -3, -2]]) for t in VERTICES[TRIANGLES]),
     "double-sided": obj(faces=np.concatenate([TRIANGLES, TRIANGLES[:, ::-1]])),
     "collapsed triangles": obj(faces=[[0, 0, 1], *TRIANGLES]),
+    "cropped by MeshLab": obj(np.concatenate([VERTICES, VERTICES + 50])) + b"# End of File\n",
+    "cropped, no last line end": obj(np.concatenate([VERTICES, VERTICES + 50]), corner="{0}//{0}").rstrip(),
+    "long attribute indices": obj(corner="{0}/123456789/123456789"),
+    "Shift-JIS comments": "# 顔　スキャン\n".encode("shift-jis") + obj(),
     "an unused vertex": obj(np.concatenate([VERTICES, [[900, 0, 0]]])),
 }
 
@@ -113,6 +117,41 @@ def test_glb_scales_then_rotates_then_translates():
     assert_is_mesh(read_scan(edited_glb(place)), np.stack([-y, 2 * x, z + 7], axis=1))
 
 
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize(("on_mesh", "on_node", "weight"), [(None, None, 0), (0.5, None, 0.5), (0.5, 2, 2)])
+def test_glb_takes_its_default_shape(on_mesh, on_node, weight, sparse):
+    """The target moves every vertex by its own position, or vertex 0 alone by the position of vertex 0."""
+
+    def morph(document):
+        mesh, (corners, positions) = document["meshes"][0], document["accessors"]
+        one = {
+            "count": 1,
+            "indices": {key: corners[key] for key in ("bufferView", "componentType")},
+            "values": {"bufferView": positions["bufferView"]},
+        }
+        few = {"componentType": 5126, "count": len(VERTICES), "sparse": one}
+        document["accessors"].append(few if sparse else positions)
+        mesh["primitives"][0]["targets"] = [{"POSITION": 2}]
+        for holder, share in ((mesh, on_mesh), (document["nodes"][-1], on_node)):
+            holder.update({"weights": [share]} if share else {})
+
+    moved = np.arange(len(VERTICES))[:, None] < (1 if sparse else len(VERTICES))
+    assert_is_mesh(read_scan(edited_glb(morph)), VERTICES * (1 + weight * moved))
+
+
+@pytest.mark.parametrize("space", ["RAS", "LPS"])
+def test_slicers_tag_gives_the_space_and_moves_nothing(space):
+    tag = f"3D Slicer output. SPACE={space}".encode()
+    for data in (
+        b"# " + tag + b"\n" + obj(),
+        exported("ply").replace(b"element vertex", b"comment " + tag + b"\nelement vertex"),
+        tag.ljust(80) + exported("stl")[80:],
+        exported("stl_ascii").replace(b"solid", b"solid " + tag, 1),
+    ):
+        assert_is_mesh(scan := read_scan(data))
+        assert scan.space == space
+
+
 @pytest.mark.parametrize(
     ("mode", "expected"),
     [
@@ -162,9 +201,8 @@ def test_any_order_and_block_size_give_the_mesh_back(kind, side, seed, block_byt
 @settings(max_examples=100, deadline=None, derandomize=True)
 @given(st.lists(st.from_regex(r"[-+]?[0-9]{1,9}(\.[0-9]{0,9})?", fullmatch=True), min_size=3, max_size=3))
 def test_numbers_are_read_exactly_as_python_reads_them(words):
-    assert text.points(" ".join(words).encode() + b"\n", (0, 1, 2)).tolist() == [
-        [float(word) for word in words]
-    ]
+    scan = read_scan(f"v {' '.join(words)}\nv 1e10 0 0\nv 0 1e10 0\nf 1 2 3\n".encode())
+    assert scan.vertices[0].tolist() == [float(word) for word in words]
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)

@@ -31,16 +31,21 @@ def slicer_json(points, system):
 
 def slicer_csv(points, system):
     return (
-        f"# Markups fiducial file version = 5.6\r\n# CoordinateSystem = {system}\r\n"
-        "# columns = id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID\r\n"
-    ) + "".join(f"1,{x},{y},{z},0,0,0,1,1,1,0,{name},,,2,0\r\n" for name, (x, y, z) in points.items())
+        (
+            f"# Markups fiducial file version = 5.6\r\n# CoordinateSystem = {system}\r\n"
+            "# columns = id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID\r\n"
+        )
+        + "".join(f"1,{x},{y},{z},0,0,0,1,1,1,0,{name},,,2,0\r\n" for name, (x, y, z) in points.items())
+        + ("8,0,0,0,0,0,0,1,1,1,0,gn,,,0,0\r\n9,,,,0,0,0,1,1,1,0,pg,,,3,0\r\n")
+    )
 
 
 FILES = {
     "csv": table(),
     "no header": table(header=""),
     "European csv": table(header="Landmark,X (mm),Y (mm),Z (mm)\n").replace(",", ";").replace(".", ","),
-    "other and unplaced points": table() + "tragion,1,2,3\nsn,,,\n",
+    "other and unplaced points": table() + "tragion,1,2,3\nsn,,,\ngn,NA,NA,NA\npg,NaN,NaN,NaN\n",
+    "Slicer table, unplaced": table(header="label,l,p,s,defined\n") + "gn,0,0,0,0\n",
     "Slicer table, LPS": table(header="label,l,p,s\n"),
     "Slicer table, RAS": table(RAS, "label,r,a,s\n"),
     "pp": meshlab(),
@@ -52,12 +57,19 @@ FILES = {
 }
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("kind", FILES)
 def test_every_format_gives_the_same_points(kind, encoding):
     assert {
         name: xyz.tolist() for name, xyz in read_landmarks(FILES[kind].encode(encoding)).items()
     } == POINTS
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_only_slicers_points_are_turned_for_a_scan_saved_as_ras(kind):
+    points = read_landmarks(FILES[kind].encode(), "RAS")
+    is_slicers = kind.startswith(("Slicer", "json", "fcsv"))
+    assert {name: xyz.tolist() for name, xyz in points.items()} == (RAS if is_slicers else POINTS)
 
 
 @pytest.mark.parametrize(

@@ -88,6 +88,8 @@ CASES = {
     "short vertex": (b"v 0 0\n" + obj(), "", "damaged_file", "three numbers"),
     "short face": (obj() + b"f 1 2\nf 1 2 3\n", "", "damaged_file", "three corners"),
     "fractional index": (obj() + b"f 1 2 3.5\n", "", "damaged_file", "whole number"),
+    "corner without a vertex": (obj() + b"f 1/1 2/1 /1 3/1\n", "", "damaged_file", "no vertex"),
+    "two faces run together": (obj() + b"f 1 2 3f 2 3 4\n", "", "damaged_file", "whole number"),
     "vertex without its v": (obj().replace(b"\nv ", b"\n", 1), "", "damaged_file", "statement"),
     "zeroed block": (obj()[:1500] + bytes(99) + obj()[1599:], "", "damaged_file", "zeros"),
     "endless line": (obj() + b"f" + b" 1" * 2**19 + b"\n", "", "damaged_file", "never ends"),
@@ -124,7 +126,6 @@ CASES = {
         "claims",
     ),
     "OBJ cut in its vertices": (b"mtllib a.mtl\n" + obj(faces=[]), "", "truncated_file", "before its faces"),
-    "OBJ cut at a line end": (obj(faces=TRIANGLES[:64]), "", "truncated_file", "no face uses"),
 }
 
 
@@ -169,7 +170,8 @@ def test_obj_cut_inside_a_face_is_refused(corner):
     vertices, quads = sheet(20)
     data = obj(vertices, halves(quads), corner)
     start = data.rindex(b"\nf", 0, len(data) - 1500) + 1
-    for size in range(start + 1, data.index(b"\n", start)):
+    # Past the last corner's second slash, the face is whole.
+    for size in range(start + 1, data.index(b"\n", start) - 2 * ("/" in corner)):
         assert refusal(data[:size]).code == "truncated_file", data[start:size]
 
 
@@ -180,6 +182,9 @@ def test_obj_cut_at_a_line_end_is_told_from_a_cropped_one():
     assert refusal(b"# Faces: 3042\n" + obj(vertices, triangles[:-1])).code == "truncated_file"
     cropped = triangles[vertices[triangles[:, 0], 0] > 10]
     assert len(read_scan(obj(vertices, cropped)).triangles) == len(cropped)
+    soup = vertices[triangles].reshape(-1, 3)
+    kept = np.arange(len(soup)).reshape(-1, 3)[soup[::3, 0] > 0]
+    assert len(read_scan(obj(soup, kept)).triangles) == len(kept)
 
 
 @settings(max_examples=600, deadline=None, derandomize=True)

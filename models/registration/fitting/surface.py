@@ -18,13 +18,18 @@ MAX_SAMPLES = 400_000  # Bounds time and memory on a mesh of very many layers.
 class Cloud:
     """Points on a surface, each with its triangle's normal. The normals' signs mean nothing."""
 
-    def __init__(self, points: Tensor, normals: Tensor, spacing: float) -> None:
+    def __init__(self, points: Tensor, normals: Tensor, spacing: float, spans: Tensor) -> None:
         self.points, self.normals, self.spacing = points, normals, spacing
+        self.spans = spans  # The longest side of each point's triangle.
         self._index = neighbours.index(points)
+
+    def closest(self, queries: Tensor) -> Tensor:
+        """Return the index of the point nearest to each of (..., 3) queries."""
+        return self._index.nearest(queries.reshape(-1, 3)).view(queries.shape[:-1])
 
     def nearest(self, queries: Tensor) -> tuple[Tensor, Tensor]:
         """Return the step to the nearest point from each of (..., 3) queries, and the normal there."""
-        found = self._index.nearest(queries.reshape(-1, 3)).view(queries.shape[:-1])
+        found = self.closest(queries)
         return rows(self.points, found) - queries, rows(self.normals, found)
 
 
@@ -74,4 +79,5 @@ class Surface:
         points = (
             rows(self.corners, cells) + (u - fold).abs()[:, None] * first + (v - fold).abs()[:, None] * second
         )
-        return Cloud(points, unit(torch.linalg.cross(first, second)), spacing)
+        spans = torch.stack([dot(side, side) for side in (first, second, first - second)]).amax(0).sqrt()
+        return Cloud(points, unit(torch.linalg.cross(first, second)), spacing, spans)
