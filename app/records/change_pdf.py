@@ -49,8 +49,10 @@ def change_pdf(change: Change, before: Record, after: Record, files: Mapping[str
 
 
 def _visit(which: str, record: Record) -> tuple[str, str, float]:
-    event, day = wording.dated(record)
-    return f"{which} scan, {event.lower()}", f"{day}, at {wording.age_in_words(record.age)}", 51
+    (event, day), age = wording.dated(record), wording.age_in_words(record.age)
+    if not (record.capture_date or record.received_at):  # The day on which a command ran is no visit's.
+        return f"{which} scan", f"At {age}", 51
+    return f"{which} scan, {event.lower()}", f"{day}, at {age}", 51
 
 
 def _regions(sheet: Sheet, regions: list[RegionChange]) -> None:

@@ -156,7 +156,9 @@ def _terms(sheet: Sheet, record: Record) -> None:
     terms = record.terms()
     if not (terms or record.result):
         return
-    sheet.heading("Phenotype terms")
+    sheet.heading("Phenotype terms", with_mm=25)
+    if terms:
+        sheet.paragraph(f"From the Human Phenotype Ontology, release {ontology.release()}.", FINE, after_mm=1)
     if record.result and not record.result.findings:
         sheet.paragraph(wording.no_terms(record))
     for term in terms:
@@ -166,8 +168,6 @@ def _terms(sheet: Sheet, record: Record) -> None:
         if term.evidence:
             sheet.paragraph(term.evidence, FAINT, after_mm=0)
         sheet.gap(1.2)
-    if terms:
-        sheet.paragraph(f"From the Human Phenotype Ontology, release {ontology.release()}.", FINE, after_mm=0)
 
 
 def _decision(sheet: Sheet, record: Record) -> None:

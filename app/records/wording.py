@@ -281,15 +281,13 @@ def not_measured(record: Record) -> str | None:
         names = {id: name for id, name in names.items() if id not in given}
     if not names:
         return None
-    return (
-        f"Not measured, because the surface there was left out: {'; '.join(names.values())}. "
-        "No term that rests on these could be suggested."
-    )
+    terms = " No term that rests on these could be suggested." if record.result else ""
+    return f"Not measured, because the surface there was left out: {'; '.join(names.values())}.{terms}"
 
 
 def placed(record: Record) -> str | None:
     """Return the footnote to PLACED_MARK."""
-    if not (record.geometry and record.geometry.placed):
+    if not (record.geometry and record.geometry.placed and record.measurements()):
         return None
     return f"{PLACED_MARK} Rests on a landmark placed by the clinician: {', '.join(record.geometry.placed)}."
 
@@ -356,7 +354,8 @@ def day(when: date) -> str:
 
 def dated(screening: Screening) -> tuple[str, str]:
     """Return what the clinical date is the day of, and that day."""
-    return "Captured" if screening.capture_date else "Received", day(screening.clinical_date)
+    event = "Captured" if screening.capture_date else "Received" if screening.received_at else "Screened"
+    return event, day(screening.clinical_date)
 
 
 def moment(time: datetime) -> str:

@@ -67,7 +67,8 @@ def test_the_validator_rejects_broken_reports(fhir_errors):
         lambda report: report["contained"][1].pop("code"),
         lambda report: report["contained"][1]["valueQuantity"].update(value="high"),
     ]
-    reports = [copy.deepcopy(fhir_report(scored())) for _ in breakages]
+    sound = fhir_report(scored())
+    reports = [copy.deepcopy(sound) for _ in breakages]
     for breakage, report in zip(breakages, reports, strict=True):
         breakage(report)
     assert None not in fhir_errors(reports)

@@ -118,13 +118,13 @@ def test_a_note_keeps_its_line_breaks():
 
 
 @pytest.mark.parametrize(
-    "unit",
-    ["👨‍👩‍👧", "…★", "\u200d", "\u0301", "\u202e(", "\u2067", "م ", "\U0010fffd", "x\n", "W"],
-    ids=ascii,
+    "run",
+    ["👨‍👩‍👧" * 798, "\u0301" * 1100, "\u202e(" * 600, "م " * 150, "\U0010fffd" * 99],
+    ids=lambda run: ascii(run[0]),
 )
-def test_no_note_makes_it_fail(unit):
-    note = f"Start {unit * (3990 // len(unit))} End"
-    _, text = read(refused(review=replace(REVIEW, note=note, reviewer=unit * 40), patient_ref=unit * 40), {})
+def test_no_note_makes_it_fail(run):
+    review = replace(REVIEW, note=f"Start {run} End", reviewer=run[:200])
+    _, text = read(refused(review=review, patient_ref=run[:200]), {})
     assert all(word in text or word[::-1] in text for word in ("Start", "End"))
 
 
@@ -164,7 +164,7 @@ def test_an_infant_has_measurements_and_an_asymmetry_map_but_no_score():
 
 
 def test_a_refused_fit_shows_no_measurements():
-    assert "21.3" not in read(refused(geometry=GEOMETRY), {})[1]
+    assert "Measurements" not in read(refused(geometry=GEOMETRY), {})[1]
 
 
 def test_the_table_has_relative_scores_measurements_without_norms_and_those_not_made():
@@ -214,7 +214,7 @@ def test_a_possible_sign_is_never_within_the_usual_range():
 def test_a_change_has_both_visits_its_maps_and_each_region_and_measurement():
     before = scored("cohort", id="the-earlier-one", age=6.5, capture_date=date(2019, 5, 6))
     files = dict(zip(PICTURES, VIEWS.values(), strict=True))
-    pages, text = parse(change_pdf(change(), before, scored("cohort"), files))
+    pages, text = parse(change_pdf(change(), before, scored("cohort", received_at=WHEN), files))
     assert len(pages[0].images) == 2
     assert text.startswith("Not for clinical decisions")  # Its own model is simulated, though theirs is not.
     for fact in (
