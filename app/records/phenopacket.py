@@ -58,7 +58,7 @@ def _remarks(record: Record) -> list[tuple[str, str]]:
         wording.SIMULATED_NOTICE if record.simulated else None,
         f"{wording.provenance(record)}.",
         wording.reference_group(record),
-        record.capture_date and f"The scan was captured on {record.capture_date}.",
+        f"The scan was captured on {record.capture_date}." if record.capture_date else None,
     ]
     remarks = [(f"facescreen-model:{record.manifest.id}", " ".join(filter(None, source)))]
     if record.superseded_by:
