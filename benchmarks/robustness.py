@@ -17,6 +17,7 @@ from benchmarks.simulated import kept
 from benchmarks.tables import print_table
 from models.bundle.contents import Bundle
 from models.bundle.files import load_starter
+from models.hints import NO_HINTS, Hints
 from models.result import MM_PER_UNIT, Refused
 from models.scan import Scan, read_scan
 from models.simulation.conditions import CHANGES
@@ -28,20 +29,26 @@ FADE_MM = 15.0  # A planted change dies away over this distance from the face.
 NONFACE_SEED = 2  # Not among the surfaces on which the thresholds were chosen.
 
 
-def exports(scan: Scan, count: int, rng: np.random.Generator) -> Iterator[tuple[Scan, Callable]]:
-    """Yield the scan in random poses, and the way back. Units, winding and format take turns."""
+def exports(scan: Scan, count: int, rng: np.random.Generator) -> Iterator[tuple[Scan, Hints, Callable]]:
+    """Yield the scan in random poses, what must be stated, and the way back.
+
+    Units, winding and format take turns.
+    """
     for turn in range(count):
         moved, back = posed(scan, rng)
-        mm = list(MM_PER_UNIT.values())[turn % len(MM_PER_UNIT)]
+        units, mm = list(MM_PER_UNIT.items())[turn % len(MM_PER_UNIT)]
         flipped = rng.random(len(scan.triangles)) < (0, 1, 0.5)[turn % 3]
         triangles = np.where(flipped[:, None], scan.triangles[:, ::-1], scan.triangles)
         mesh = trimesh.Trimesh(moved.vertices / mm, triangles, process=False)
         file = mesh.export(file_type=FORMATS[turn % len(FORMATS)])
-        yield read_scan(file.encode() if isinstance(file, str) else file), lambda p, b=back, s=mm: b(p * s)
+        export = read_scan(file.encode() if isinstance(file, str) else file)
+        yield export, Hints("in" if units == "in" else None), lambda p, b=back, s=mm: b(p * s)
 
 
-def landmarks_and_score(bundle: Bundle, scan: Scan, subject: Subject) -> tuple[np.ndarray, float]:
-    found = bundle.registrar.register(scan)
+def landmarks_and_score(
+    bundle: Bundle, scan: Scan, subject: Subject, hints: Hints = NO_HINTS
+) -> tuple[np.ndarray, float]:
+    found = bundle.registrar.register(scan, hints)
     score = bundle.scorer.assess(found.face_mm, found.assessed, subject).headline.score
     return found.to_scan(bundle.template.landmarks(found.face_mm)), score
 
@@ -49,9 +56,9 @@ def landmarks_and_score(bundle: Bundle, scan: Scan, subject: Subject) -> tuple[n
 def drift(bundle: Bundle, scan: Scan, subject: Subject, count: int) -> list[tuple[float, float]]:
     """Return how far the landmarks and the score move for each export that is registered."""
     (landmarks, score), moves = landmarks_and_score(bundle, scan, subject), []
-    for export, back in exports(scan, count, np.random.default_rng(0)):
+    for export, hints, back in exports(scan, count, np.random.default_rng(0)):
         try:
-            moved, rescored = landmarks_and_score(bundle, export, subject)
+            moved, rescored = landmarks_and_score(bundle, export, subject, hints)
         except Refused:
             continue
         moves.append((float(np.linalg.norm(back(moved) - landmarks, axis=1).mean()), abs(rescored - score)))

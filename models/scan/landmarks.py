@@ -8,6 +8,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from models.anatomy import LANDMARKS
+from models.hints import Hints
 from models.result import Refused
 from models.scan.landmark_names import canonical_name
 from models.scan.mesh import MAX_COORDINATE, Floats, Space
@@ -55,6 +57,16 @@ def read_landmarks(data: bytes, space: Space = "LPS") -> dict[str, Floats]:
     ):
         raise _refusal("It is damaged, or a point does not have a name and three numbers") from None
     return _checked(points)
+
+
+def placed_landmarks(hints: Hints, space: Space) -> dict[str, Floats]:
+    """Return all that a person placed. Points placed one by one, however few, stand over the file's."""
+    landmarks = {} if hints.landmarks is None else read_landmarks(hints.landmarks, space)
+    for name, point in hints.points:
+        if name not in LANDMARKS or not (np.abs(point) < MAX_COORDINATE).all():
+            raise Refused("invalid_landmarks", "A placed point needs a Farkas name and three finite numbers.")
+        landmarks[name] = np.array(point, np.float64)
+    return landmarks
 
 
 def _parse(data: bytes, space: Space) -> Points:

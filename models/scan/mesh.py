@@ -1,7 +1,7 @@
 """From a file's vertices and polygons to one checked, welded triangle mesh."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -26,7 +26,9 @@ class Scan:
 
     vertices: Floats  # (N, 3)
     triangles: Integers  # (F, 3)
+    _: KW_ONLY
     space: Space = "LPS"  # What 3D Slicer takes the frame to be: LPS, unless the file is tagged.
+    meshed: bool = True  # False if the file held only points, and the triangles were made on reading it.
 
 
 def rows_of_three(parts: Iterable[NDArray[Number]], dtype: type[Number]) -> NDArray[Number]:

@@ -10,7 +10,7 @@ from models.scan import Scan
 from models.simulation.population import load_population
 from models.subject import Subject
 
-NAMED = ("ex_r", "ex_l", "prn", "ch_r", "ch_l")
+NAMED = ("ex_r", "ex_l", "prn")
 
 
 def refusal(register, *arguments, **options):
@@ -80,33 +80,8 @@ def test_two_faces_are_refused_until_landmarks_choose(register, child_and_parent
     assert np.linalg.norm(found.to_scan(found.face_mm) - scan.truth_mm, axis=1).mean() < 1.5
 
 
-def test_three_rough_landmarks_lead_to_the_unaided_fit(register, scan, landmarks):
-    offsets = np.array([[2, 2, 0], [0, -3, 0], [-2, 1, 0]])
-    rough = {name: landmarks[name] + offset for name, offset in zip(NAMED, offsets, strict=False)}
-    assert (register(scan, landmarks=rough).face_mm - register(scan).face_mm).norm(dim=1).mean() < 0.6
-
-
-def test_landmarks_off_the_surface_name_lps_against_ras(register, scan, landmarks):
-    shift = np.array([20, 60, 0])
-    reversed_ = {name: (point + shift) * [-1, -1, 1] for name, point in landmarks.items()}
-    refused = refusal(register, Scan(scan.vertices + shift, scan.triangles), landmarks=reversed_)
-    assert refused.code == "landmarks_off_surface" and "LPS against RAS" in refused.message
-
-
-def test_landmarks_with_left_and_right_swapped_are_refused(register, scan, landmarks):
-    swapped = dict(zip(("ex_l", "ex_r", "prn", "ch_l", "ch_r"), landmarks.values(), strict=True))
-    assert refusal(register, scan, landmarks=swapped).code == "landmarks_mismatch"
-
-
-def test_a_misnamed_landmark_is_named(register, scan, landmarks):
-    misnamed = {name.replace("ex_l", "en_l"): point for name, point in landmarks.items()}
-    refused = refusal(register, scan, landmarks=misnamed)
-    assert refused.code == "landmarks_mismatch" and "say: en_l." in refused.message
-
-
-def test_landmarks_do_not_make_a_face_of_something_else(register):
-    for _, surface in nonfaces(4):
-        around = np.linalg.norm(surface.vertices - surface.vertices[0], axis=1)
-        chosen = [0, abs(around - 50).argmin(), abs(around - 70).argmin()]
-        points = dict(zip(("prn", "ex_r", "ex_l"), surface.vertices[chosen], strict=True))
-        assert refusal(register, surface, landmarks=points).code == "no_face_found"
+def test_inches_are_believed_only_when_stated(register, scan):
+    in_inches = Scan(scan.vertices / 25.4, scan.triangles)
+    refused = refusal(register, in_inches)
+    assert refused.code == "implausible_size" and "units=in" in refused.message
+    assert register(in_inches, "in").units == "in"

@@ -18,9 +18,9 @@ MAX_SAMPLES = 400_000  # Bounds time and memory on a mesh of very many layers.
 class Cloud:
     """Points on a surface, each with its triangle's normal. The normals' signs mean nothing."""
 
-    def __init__(self, points: Tensor, normals: Tensor, spacing: float, spans: Tensor) -> None:
+    def __init__(self, points: Tensor, normals: Tensor, spacing: float, cells: Tensor) -> None:
         self.points, self.normals, self.spacing = points, normals, spacing
-        self.spans = spans  # The longest side of each point's triangle.
+        self.cells = cells  # Each point's triangle, as a row of the surface.
         self._index = neighbours.index(points)
 
     def closest(self, queries: Tensor) -> Tensor:
@@ -41,20 +41,23 @@ class Surface:
     length: float
     corners: Tensor  # (F, 3), each triangle's first corner
     sides: Tensor  # (F, 2, 3), from there to the other two
-    areas: Tensor  # (F,)
+    areas: Tensor  # (F,), 0 for a triangle that is left out
+    triangles: Tensor  # (F, 3), vertex numbers
+    meshed: bool = True  # False if the triangles were not the scanner's, but made from a point cloud.
 
     @classmethod
-    def of(cls, vertices: Floats, triangles: Indices, device: torch.device) -> "Surface":
+    def of(cls, vertices: Floats, triangles: Indices, device: torch.device, meshed: bool = True) -> "Surface":
         # Medians, so that a stray piece far away costs the face no precision.
         some = vertices[:: len(vertices) // 1000 + 1]
         origin = np.median(some, axis=0)
         length = float(np.median(np.abs(some - origin).max(1))) or 1.0
         points = torch.from_numpy((vertices - origin) / length).to(device, torch.float32)
-        a, b, c = (rows(points, corner) for corner in torch.from_numpy(triangles).to(device).T)
+        numbers = torch.from_numpy(triangles).to(device)
+        a, b, c = (rows(points, corner) for corner in numbers.T)
         sides = torch.stack([b - a, c - a], 1)
         doubled = torch.linalg.cross(sides[:, 0], sides[:, 1])
         areas = (dot(doubled, doubled).sqrt() / 2).nan_to_num(0, 0, 0)
-        return cls(origin, length, a, sides, areas)
+        return cls(origin, length, a, sides, areas, numbers, meshed)
 
     def from_scan(self, points: Floats) -> Tensor:
         return torch.from_numpy((points - self.origin) / self.length).to(self.corners)
@@ -79,5 +82,4 @@ class Surface:
         points = (
             rows(self.corners, cells) + (u - fold).abs()[:, None] * first + (v - fold).abs()[:, None] * second
         )
-        spans = torch.stack([dot(side, side) for side in (first, second, first - second)]).amax(0).sqrt()
-        return Cloud(points, unit(torch.linalg.cross(first, second)), spacing, spans)
+        return Cloud(points, unit(torch.linalg.cross(first, second)), spacing, cells)

@@ -44,6 +44,10 @@ def best_of(candidates: list[Candidate]) -> Candidate:
     return max(candidates, key=lambda candidate: candidate.likeness.merit)
 
 
+def _around(surface: Surface, rough: Placement) -> Surface:
+    return surface.within(rough.translation, LOOSE_RADIUS * FACE_RADIUS_MM * float(rough.scale))
+
+
 class Locator:
     def __init__(self, template: Template, prior: Prior, fitter: Fitter, verifier: FaceVerifier) -> None:
         self._fitter, self._verifier = fitter, verifier
@@ -69,24 +73,38 @@ class Locator:
                 break
         return best_of(found)
 
-    def from_landmarks(self, surface: Surface, anchors: Anchors) -> Candidate:
-        """Return the fit that the landmarks lead to, or a better one of the same face."""
+    def led_by(self, surface: Surface, anchors: Anchors) -> Candidate:
+        """Return the fit that the landmarks lead to."""
         no_modes = self._everywhere[:0]
         placement = Placement.matching(anchors.blend @ self._fitter.shape(no_modes), anchors.targets)
-        mm = float(placement.scale)
-        near = surface.within(placement.translation, LOOSE_RADIUS * FACE_RADIUS_MM * mm)
-        start = self._fitter.start(placement, no_modes)
-        cloud = near.sample(SAMPLE_MM * mm)
-        led = self._fitted(cloud, start, CAREFUL, anchors)
+        cloud = _around(surface, placement).sample(SAMPLE_MM * float(placement.scale))
+        led = self._fitted(cloud, self._fitter.start(placement, no_modes), CAREFUL, anchors)
         # A clear face holds the fit by itself. Letting go shows up a landmark that has dragged it aside.
         released = self._fitted(cloud, led.fit, CAREFUL[-1:] * 2)
-        if released.likeness.is_sure:
-            return released
-        led = Candidate(led.fit, replace(led.likeness, vouched=True))
+        return (
+            released if released.likeness.is_sure else Candidate(led.fit, replace(led.likeness, vouched=True))
+        )
+
+    def from_landmarks(self, surface: Surface, anchors: Anchors) -> Candidate:
+        """Return the fit that the landmarks lead to, or a better one of the same face."""
+        led = self.led_by(surface, anchors)
+        if not led.likeness.vouched:
+            return led
+        placement = Placement.matching(
+            anchors.blend @ self._fitter.shape(self._everywhere[:0]), anchors.targets
+        )
         # Misnamed landmarks would force a bad fit, so see whether the surface alone gives a better one.
-        unaided, _ = self._attempt(Scene(near, mm), THOROUGH)
+        unaided, _ = self._attempt(Scene(_around(surface, placement), float(placement.scale)), THOROUGH)
         is_better = unaided.likeness.is_face and unaided.likeness.merit > led.likeness.merit + CLEARLY_BETTER
         return unaided if is_better else led
+
+    def guided(self, surface: Surface, found: Candidate, anchors: Anchors) -> Candidate:
+        """Return a doubtful fit, drawn toward landmarks that are too few to have led to it."""
+        placement, mm = found.fit.placement, float(found.fit.placement.scale)
+        cloud = surface.within(placement.translation, FACE_RADIUS_MM * mm).sample(SAMPLE_MM * mm)
+        led = self._fitted(cloud, found.fit, CAREFUL[-1:] * 2, anchors)
+        is_sound = led.likeness.is_face and led.likeness.merit > found.likeness.merit - CLEARLY_BETTER
+        return led if is_sound else found
 
     def _attempt(self, scene: Scene, effort: Effort) -> tuple[Candidate, Guesses]:
         best, guesses = self._attempt_with(self._typical, scene, effort)

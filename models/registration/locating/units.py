@@ -31,6 +31,14 @@ def other_scales(area: float, tried: list[float]) -> list[float]:
 def units_from_width(width: float, stated: Units | None) -> Units:
     """Return the units in which a face with this outer canthal width is of a human size."""
     fitting = [name for name, mm in MM_PER_UNIT.items() if MIN_WIDTH_MM <= width * mm <= MAX_WIDTH_MM]
+    if fitting == ["in"] and stated is None:
+        # Photogrammetry with no scale bar makes a head a few units wide, and so lands here by chance.
+        raise Refused(
+            "implausible_size",
+            f"The outer corners of the eyes are {width:.3g} units apart, which is a human size only in "
+            "inches. A scan made without a scale looks the same, and its size means nothing. If it truly is "
+            "in inches, state that (units=in). Otherwise scan again, with a calibrated scanner.",
+        )
     if fitting and stated in (None, fitting[0]):
         return fitting[0]
     if stated is None:
@@ -38,7 +46,7 @@ def units_from_width(width: float, stated: Units | None) -> Units:
     else:
         found = f"are {width * MM_PER_UNIT[stated]:.4g} mm apart if the scan is in {stated}"
     advice = (
-        f"The size would fit units of {fitting[0]}: check the units, or leave them out."
+        f"The size would fit units of {fitting[0]}: check the units that were stated."
         if fitting
         else "Export the scan at its true size, from a calibrated scanner."
     )
