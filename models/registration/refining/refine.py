@@ -12,6 +12,7 @@ from models.registration.fitting.surface import Surface
 from models.registration.locating.locate import FACE_RADIUS_MM, Candidate
 from models.registration.refining.detail import DenseFit, Detailer
 from models.registration.refining.eyes import EyeFinder
+from models.registration.refining.features import FeatureFinder
 from models.registration.refining.occlusion import OcclusionDetector
 
 SAMPLE_MM = 1.2
@@ -32,6 +33,7 @@ class Refiner:
         self._lattice, self._fitter, self._detailer = prior.lattice, fitter, detailer
         self._occlusions = OcclusionDetector(template, detailer.graph)
         self._eyes = EyeFinder(template, prior, fitter, detailer.graph)
+        self._features = FeatureFinder(template)
 
     def refine(self, surface: Surface, found: Candidate, given: Anchors | None) -> Refined:
         fit, mm = found.fit, float(found.fit.placement.scale)
@@ -47,4 +49,5 @@ class Refiner:
             # A clean, ordinary face is done in one pass. An unusual one starts further from its fit.
             if found.likeness.merit >= CLEAR and trust.mean() > 1 - NEGLIGIBLE:
                 break
-        return Refined(fit, dense, ~occlusion.covered & (dense.gaps.miss < 1))
+        assessed = ~occlusion.covered & (dense.gaps.miss < 1)
+        return Refined(fit, self._features.slide(cloud, fit.placement, dense, assessed, given), assessed)
