@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from fastapi import FastAPI
 
 from app import pages
-from app.api import admin, exports, operations, problems, reference, releases, screenings
+from app.api import admin, changes, exports, operations, problems, reference, releases, reviews, screenings
 from app.api.requests import RequestLog
 from app.core import health
 from app.core.backend import Backend
@@ -15,7 +15,8 @@ from app.core.settings import Settings
 from app.limits import BodyLimit
 
 ROUTERS = (
-    screenings.senders, screenings.readers, screenings.clinicians, exports.router,
+    screenings.senders, screenings.readers, reviews.readers, reviews.clinicians,
+    exports.router, exports.clinicians, changes.router,
     releases.uploaders, releases.readers, releases.admins, admin.router, operations.router,
 )  # fmt: skip
 

@@ -17,6 +17,7 @@ STATUSES: dict[type[Exception], int] = {
     errors.WrongPassword: 401,
     errors.Forbidden: 403,
     errors.NotFound: 404,
+    errors.Stale: 412,
     errors.Conflict: 409,
     errors.TooLarge: 413,
     InvalidField: 422,

@@ -98,8 +98,8 @@ def _copy_all(db: Session, count: int) -> None:
 
 def _copy(db: Session, table: type[Base], source: str, **changed: str | None) -> None:
     """Copy the row that `source` picks, once for each number. A column set to None gets its default."""
-    every = {column.name: column.name for column in table.__table__.columns} | changed
-    values = {name: value for name, value in every.items() if value}
+    every = {column.name: f'"{column.name}"' for column in table.__table__.columns} | changed
+    values = {f'"{name}"': value for name, value in every.items() if value}
     statement = (
         f"INSERT INTO {table.__tablename__} ({', '.join(values)}) SELECT {', '.join(values.values())} "
         f"FROM copies JOIN {table.__tablename__} ON {source} ORDER BY n DESC"

@@ -13,7 +13,7 @@ from statistics import median
 from sqlalchemy import text
 from sqlalchemy.orm import Session
 
-from app.core import jobs, lists, screenings, webhooks
+from app.core import erasure, jobs, lists, screenings, webhooks
 from app.core.backend import Backend
 from app.core.settings import Settings
 from app.pages.worklist import VIEWS
@@ -37,7 +37,7 @@ def _sweep(db: Session, _: int) -> None:
     jobs.next_in_line(db)
     jobs.waiting(db)
     webhooks.due_webhooks(db)
-    screenings.erase_expired(db, RETENTION_DAYS)
+    erasure.erase_expired(db, RETENTION_DAYS)
 
 
 def _listing(**wanted: object) -> Query:

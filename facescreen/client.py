@@ -4,9 +4,10 @@ with Client("http://127.0.0.1:8000", key) as client:
     screening = client.screen("face.obj", age=7.5, sex="female")
 """
 
+import json
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
@@ -15,9 +16,10 @@ from uuid import uuid4
 
 import httpx
 
-from facescreen.documents import Decision, Screening, Status
+from facescreen.documents import Decision, Erasure, PastReview, Screening, Status
+from facescreen.results import Change, Point
 
-__all__ = ["Client", "Screening", "ServiceError", "Unreachable"]
+__all__ = ["Change", "Client", "Screening", "ServiceError", "Unreachable"]
 
 Source = str | Path | bytes
 
@@ -28,18 +30,27 @@ MAX_RETRY_DELAY_S = 30
 GATEWAY_FAULTS = (502, 504)
 
 
-class Corrections(TypedDict, total=False):
+class _Stated(TypedDict, total=False):
     age: float | str | None
+    birth_date: date | str | None
+    capture_date: date | str | None
     sex: str
+    group: str | None
     units: str | None
+    mirrored: bool | None
+    leave_out: Sequence[str] | None
     landmarks: Source | None
     idempotency_key: str | None
 
 
-class Details(Corrections, total=False):
+class Details(_Stated, total=False):
     patient_ref: str | None
-    birth_date: date | str | None
-    capture_date: date | str | None
+
+
+class Corrections(_Stated, total=False):
+    points: Mapping[str, Point | None] | None
+    strokes: Sequence[Mapping[str, object]] | None
+    clear: Sequence[str] | None
 
 
 class ServiceError(Exception):
@@ -85,8 +96,12 @@ class Client:
         return self.wait(self.submit(scan, **details).id, timeout_s)
 
     def rescore(self, screening_id: str, **corrections: Unpack[Corrections]) -> Screening:
-        """Queue the stored scan again, as a new screening with the active model."""
+        """Queue the stored scan again, with the active model. That supersedes its current screening."""
         return self._post_form(_path(screening_id, "rescore"), dict(corrections))
+
+    def correct_reference(self, screening_id: str, patient_ref: str | None) -> Screening:
+        """Correct a mistyped patient reference, on every screening of the scan."""
+        return _screening(self._request("PATCH", _path(screening_id), json={"patient_ref": patient_ref}))
 
     def get(self, screening_id: str) -> Screening:
         return _screening(self._request("GET", _path(screening_id)))
@@ -95,8 +110,7 @@ class Client:
         """Return the screening once it has ended. On TimeoutError it is still in the queue."""
         deadline = time.monotonic() + timeout_s
         while True:
-            wait_s = math.ceil(min(max(deadline - time.monotonic(), 0), LONG_POLL_S))
-            reply = self._request("GET", _path(screening_id), headers={"Prefer": f"wait={wait_s}"})
+            reply = self._request("GET", _path(screening_id), headers=_waiting_until(deadline))
             if (screening := _screening(reply)).finished:
                 return screening
             if time.monotonic() >= deadline:
@@ -110,10 +124,13 @@ class Client:
         status: Status | None = None,
         flagged: bool | None = None,
         reviewed: bool | None = None,
+        superseded: bool | None = None,
         patient_ref: str | None = None,
+        search: str | None = None,
     ) -> Iterator[Screening]:
         """Yield the clinic's screenings, newest first, fetching pages as they are needed."""
         wanted = {"status": status, "flagged": flagged, "reviewed": reviewed, "patient_ref": patient_ref}
+        wanted |= {"superseded": superseded, "search": search}
         query = {name: value for name, value in wanted.items() if value is not None}
         while True:
             page = self._request("GET", "/v1/screenings", params=query).json()
@@ -122,8 +139,29 @@ class Client:
                 return
             query["cursor"] = page["next_cursor"]
 
+    def visits(self, screening_id: str) -> list[Screening]:
+        """Return the current screening of each of this patient's scans, earliest first."""
+        items = self._request("GET", _path(screening_id, "visits")).json()["items"]
+        return [Screening.model_validate(item, extra="allow") for item in items]
+
+    def change(self, screening_id: str, since: str, timeout_s: float = 300) -> Change:
+        """Return what has changed since the earlier visit whose screening is `since`."""
+        return Change.model_validate_json(
+            self.download_change(screening_id, since, "change", timeout_s), extra="allow"
+        )
+
+    def download_change(self, screening_id: str, since: str, name: str, timeout_s: float = 300) -> bytes:
+        """Return change.pdf, change-front.png, change-side.png or change.ply."""
+        deadline, path = time.monotonic() + timeout_s, _path(screening_id, name)
+        while True:
+            reply = self._request("GET", path, params={"since": since}, headers=_waiting_until(deadline))
+            if reply.status_code != httpx.codes.ACCEPTED:
+                return reply.content
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"The change is still being computed after {timeout_s:g} s.")
+
     def download(self, screening_id: str, name: str) -> bytes:
-        """Return one of the screening's `files`, or report.pdf, fhir.json or phenopacket.json."""
+        """Return one of the screening's `files`, or report.pdf, fhir.json, phenopacket.json or scan."""
         return self._request("GET", _path(screening_id, name)).content
 
     def review(
@@ -133,19 +171,38 @@ class Client:
         note: str = "",
         accepted: Sequence[str] = (),
         rejected: Sequence[str] = (),
+        *,
+        present: Sequence[str] = (),
+        absent: Sequence[str] = (),
+        if_match: str | None = None,
     ) -> Screening:
-        review = {"decision": decision, "note": note, "accepted": list(accepted), "rejected": list(rejected)}
-        return _screening(self._request("POST", _path(screening_id, "review"), json=review))
+        """Record a decision. With the `etag` that you read as `if_match`, a later decision gives a 412."""
+        terms = {"accepted": accepted, "rejected": rejected, "present": present, "absent": absent}
+        review = {"decision": decision, "note": note} | {
+            name: list(ids) for name, ids in terms.items() if ids
+        }
+        path = _path(screening_id, "review")
+        return _screening(self._request("POST", path, json=review, headers=_if_match(if_match)))
 
-    def erase(self, screening_id: str) -> None:
-        """Erase the scan and every screening of it."""
-        self._request("DELETE", _path(screening_id))
+    def reviews(self, screening_id: str) -> list[PastReview]:
+        """Return every decision on any screening of the scan, newest first."""
+        items = self._request("GET", _path(screening_id, "reviews")).json()["items"]
+        return [PastReview.model_validate(item, extra="allow") for item in items]
+
+    def erasure(self, screening_id: str) -> Erasure:
+        """Return what `erase` would remove."""
+        reply = self._request("GET", _path(screening_id, "erasure"))
+        return Erasure.model_validate_json(reply.content, extra="allow")
+
+    def erase(self, screening_id: str, *, if_match: str | None = None) -> None:
+        """Erase the scan and every screening of it. `if_match` takes the `etag` of its `erasure`."""
+        self._request("DELETE", _path(screening_id), headers=_if_match(if_match))
 
     def _post_form(self, path: str, given: dict[str, Any]) -> Screening:
         headers = {"Idempotency-Key": given.pop("idempotency_key", None) or str(uuid4())}
         given = {name: value for name, value in given.items() if value is not None}
         files = {name: _upload(name, given.pop(name)) for name in ("scan", "landmarks") if name in given}
-        fields = {name: str(value) for name, value in given.items()}
+        fields = {name: _field(name, value) for name, value in given.items()}
         return _screening(self._request("POST", path, headers=headers, data=fields, files=files))
 
     def _request(self, method: str, path: str, **options: Any) -> httpx.Response:
@@ -172,6 +229,22 @@ class Client:
 
 def _path(*parts: str) -> str:
     return "/v1/screenings/" + "/".join(quote(part, safe="") for part in parts)
+
+
+def _waiting_until(deadline: float) -> dict[str, str]:
+    return {"Prefer": f"wait={math.ceil(min(max(deadline - time.monotonic(), 0), LONG_POLL_S))}"}
+
+
+def _if_match(etag: str | None) -> dict[str, str]:
+    return {"If-Match": etag} if etag else {}
+
+
+def _field(name: str, value: Any) -> str:
+    if name in ("points", "strokes"):
+        return json.dumps(value)
+    if name in ("leave_out", "clear") and not isinstance(value, str):
+        return ",".join(value)
+    return str(value)
 
 
 def _upload(field: str, source: Source) -> tuple[str, bytes]:

@@ -85,13 +85,8 @@ class Screening(Plain):
     @property
     def etag(self) -> str:
         """The HTTP entity tag, which changes when the screening ends, is reviewed or is replaced."""
-        state = (
-            self.id,
-            self.status,
-            self.superseded_by,
-            self.review and self.review.reviewed_at.timestamp(),
-        )
-        return f'"{hashlib.sha256(repr(state).encode()).hexdigest()[:16]}"'
+        reviewed_at = self.review and self.review.reviewed_at.timestamp()
+        return _entity_tag(self.id, self.status, self.superseded_by, reviewed_at)
 
     def summary(self) -> str:
         """Return a few lines for a terminal."""
@@ -104,6 +99,22 @@ class Screening(Plain):
             lines += _result_lines(self.result)
         caution = ", not for clinical decisions" if self.model.reference == "simulated" else ""
         return "\n".join([*lines, f"Model {self.model.id}: {self.model.reference} reference{caution}."])
+
+
+class Erasure(Plain):
+    """What goes with a scan. Its files, and any change between it and another visit, go too."""
+
+    screenings: list[Screening] = Field(description="Oldest first. The last is the current one.")
+    reviews: list[PastReview] = Field(description="Newest first.")
+
+    @property
+    def etag(self) -> str:
+        """The HTTP entity tag, which changes when the scan gains a screening or a review."""
+        return _entity_tag([each.id for each in self.screenings], len(self.reviews))
+
+
+def _entity_tag(*state: object) -> str:
+    return f'"{hashlib.sha256(repr(state).encode()).hexdigest()[:16]}"'
 
 
 def _result_lines(result: Result) -> list[str]:

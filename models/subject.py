@@ -1,5 +1,6 @@
 """Who was scanned, read from what people type. Free of numerics, so that the API can use it."""
 
+import calendar
 import re
 import unicodedata
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from models.anatomy import REGIONS, region_words
 from models.result import ModelManifest, Sex, Units
 
 DAYS_PER_YEAR = 365.25
+MONTHS_PER_YEAR = 12
 # Older than anyone alive: a larger number is a year of birth, or an age in months or days.
 MAX_AGE_YEARS = 125.0
 # Enough of a wrong value to recognise it, and too little to flood a message.
@@ -91,10 +93,22 @@ def parse_regions(text: str | None) -> tuple[str, ...]:
 
 
 def age_between(birth: date, capture: date) -> float:
-    """Return the age in decimal years on the day of capture."""
+    """Return the age in decimal years on the day of capture, by the calendar: 18 months are 1.5 exactly."""
     if capture < birth:
-        raise InvalidField("age", "The date of capture is before the date of birth. Check both dates.")
-    return (capture - birth).days / DAYS_PER_YEAR
+        message = "The date of capture is before the date of birth. Check both dates."
+        raise InvalidField("capture_date", message)
+    months = MONTHS_PER_YEAR * (capture.year - birth.year) + capture.month - birth.month
+    months -= _months_after(birth, months) > capture
+    if months >= MONTHS_PER_YEAR * MAX_AGE_YEARS:
+        raise InvalidField("birth_date", f"The dates give an age over {MAX_AGE_YEARS:g}. Check both dates.")
+    start, end = _months_after(birth, months), _months_after(birth, months + 1)
+    return (months + (capture - start) / (end - start)) / MONTHS_PER_YEAR
+
+
+def _months_after(day: date, months: int) -> date:
+    """Return the same day of a later month, or that month's last day if it is shorter."""
+    year, month = divmod(MONTHS_PER_YEAR * day.year + day.month - 1 + months, MONTHS_PER_YEAR)
+    return date(year, month + 1, min(day.day, calendar.monthrange(year, month + 1)[1]))
 
 
 def check_age(age_years: float, manifest: ModelManifest) -> None:

@@ -14,16 +14,19 @@ from app.core import health, jobs, outcomes, releases
 from app.core.access import SYSTEM
 from app.core.backend import Backend
 from app.core.jobs import Claim
+from models.bundle.contents import Bundle
 from models.bundle.files import InvalidBundle, check_bundle, starter_bytes
-from models.hints import Hints
-from models.pipeline import screen
+from models.device import OUT_OF_MEMORY
 from models.result import ModelManifest, model_id
 from worker.bundles import BUNDLES_KEPT, BundleCache
+from worker.computations import Computation, Dropped
 
 T = TypeVar("T")
 
 REPORT_EVERY_S = 1
 DATABASE_RETRY_S = 1
+# Time for whatever else fills the GPU to finish, before the job is tried again.
+GPU_RETRY_S = 3
 
 log = structlog.get_logger()
 
@@ -33,6 +36,7 @@ class Runner:
         self._backend, self._name, self._pid = backend, name, os.getpid()
         self._bundles = BundleCache(self._fetch_bundle, backend.settings.device)
         self._computing = threading.Lock()
+        self._described: set[str] = set()
 
     def prepare(self) -> None:
         """Offer the starter model, and warm those that a scan may need."""
@@ -72,7 +76,7 @@ class Runner:
         """Load the first of these models that is cold, unless a job is running."""
         if (cold_id := self._bundles.next_cold(wanted)) and self._computing.acquire(blocking=False):
             try:
-                self._bundles.bundle(cold_id)
+                self._bundle(cold_id)
             except Exception as error:
                 # A bundle's faults quote nothing about a patient.
                 log.error("model_unusable", model=cold_id, reason=str(error))
@@ -84,20 +88,36 @@ class Runner:
         with self._computing:
             if (claim := self._persist(self._claim)) is None:
                 return
-            subject = claim.screening_id or claim.model_id
+            subject = claim.screening_id or claim.change_id or claim.model_id
             with structlog.contextvars.bound_contextvars(request_id=claim.request_id, subject=subject):
                 try:
-                    ending = self._check(claim) if claim.kind == "check" else self._screen(claim)
+                    log.info("job_ended", kind=claim.kind, ending=self._run(claim))
                 except Exception as error:
                     log.exception("job_raised", kind=claim.kind)
-                    fault: outcomes.Fault = (
-                        "out_of_memory" if isinstance(error, MemoryError) else "internal_error"
-                    )
-                    self._persist(lambda db: outcomes.fail(db, claim, fault))
-                    # After a CUDA error every later scan would fail too. Celery starts another process.
-                    os._exit(1)
-                else:
-                    log.info("job_ended", kind=claim.kind, ending=ending)
+                    self._recover(claim, error)
+
+    def _run(self, claim: Claim) -> str:
+        if claim.kind == "check":
+            return self._check(claim)
+        job = Computation(claim, self._bundle(claim.model_id), self._persist)
+        try:
+            return {"screen": job.screen, "compare": job.compare, "change": job.change}[claim.kind]()
+        except Dropped:
+            return "dropped"
+
+    def _recover(self, claim: Claim, error: Exception) -> None:
+        gpu_is_full = isinstance(error, OUT_OF_MEMORY) and not isinstance(error, MemoryError)
+        fault: outcomes.Fault = "out_of_memory" if isinstance(error, OUT_OF_MEMORY) else "internal_error"
+        if not gpu_is_full:
+            self._persist(lambda db: outcomes.fail(db, claim, fault))
+            # After any other CUDA error every later scan would fail too. Celery starts another process.
+            os._exit(1)
+        time.sleep(GPU_RETRY_S)
+        if claim.kind == "check":
+            # Giving up would reject the bundle, of which this says nothing.
+            self._persist(lambda db: outcomes.postpone(db, claim))
+        else:
+            self._persist(lambda db: outcomes.fail(db, claim, fault))
 
     def _claim(self, db: Session) -> Claim | None:
         # This process is idle, so a claim in its name is one whose commit it never heard about.
@@ -105,21 +125,6 @@ class Runner:
             if claim.pid == self._pid:
                 outcomes.hand_back(db, claim)
         return jobs.claim(db, self._name, self._pid)
-
-    def _screen(self, claim: Claim) -> str:
-        if (work := self._persist(lambda db: outcomes.work_for(db, claim))) is None:
-            return "dropped"
-        outcome = screen(
-            work.scan,
-            work.details.subject,
-            self._bundles.bundle(claim.model_id),
-            Hints(work.details.units, work.details.landmarks),
-            name=f"scan{work.extension}",
-            threshold=work.threshold,
-        )
-        if not self._persist(lambda db: outcomes.finish(db, claim, outcome)):
-            return "dropped"
-        return "scored" if outcome.result else "refused"
 
     def _check(self, claim: Claim) -> str:
         verdict: ModelManifest | str
@@ -129,6 +134,14 @@ class Runner:
             verdict = str(error)
         self._persist(lambda db: outcomes.finish_check(db, claim, verdict))
         return "rejected" if isinstance(verdict, str) else "ready"
+
+    def _bundle(self, release_id: str) -> Bundle:
+        """Return a warm bundle. This version may say more of it than the one that stored its manifest."""
+        bundle = self._bundles.bundle(release_id)
+        if release_id not in self._described:
+            self._persist(lambda db: releases.refresh(db, release_id, bundle.manifest))
+            self._described.add(release_id)
+        return bundle
 
     def _fetch_bundle(self, release_id: str) -> bytes:
         return self._persist(lambda db: releases.bundle_bytes(db, release_id))

@@ -2,7 +2,7 @@
 
 import structlog
 
-from app.core import health, jobs, outcomes, screenings, sessions
+from app.core import erasure, health, jobs, outcomes, sessions
 from app.core.backend import Backend
 
 log = structlog.get_logger()
@@ -24,6 +24,6 @@ def tidy(backend: Backend) -> bool:
     with backend.transaction() as db:
         sessions.forget_expired(db)
         health.forget_silent_workers(db)
-        erased = screenings.erase_expired(db, retention_days) if retention_days else 0
+        erased = erasure.erase_expired(db, retention_days) if retention_days else 0
     backend.queue.tidy()
-    return erased < screenings.ERASURES_AT_ONCE
+    return erased < erasure.ERASURES_AT_ONCE

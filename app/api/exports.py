@@ -12,6 +12,7 @@ from app.core import lists, screenings
 from app.records import fhir, pdf, phenopacket, table
 
 router = router_for("clinic", "clinician", tag="Downloads")
+clinicians = router_for("clinician", tag="Downloads")
 
 FHIR = "application/fhir+json"
 MEDIA_TYPES = {
@@ -26,38 +27,41 @@ STORED = {
     "explanation.glb": "The maps, the morphs and the expected face, side by side.",
     "front.png": "The heatmap from the front.",
     "side.png": "The heatmap from the side.",
+    "z_score.png": "The map of z-scores.",
+    "asymmetry.png": "The map of asymmetry.",
+    "landmarks.png": "The landmarks on the scan.",
     "fit.png": "A refused scan, with the best fit found.",
     "viewer.safetensors": "What the site's 3D view draws.",
 }
 
 
-def _gives(media_type: str) -> dict[str, Any]:
+def gives(media_type: str) -> dict[str, Any]:
     found = {200: {"description": "The file.", "content": {media_type: {}}}}
     return {"response_class": Response, "responses": documented(409) | found}
 
 
-def _attachment(name: str) -> dict[str, str]:
+def attachment(name: str) -> dict[str, str]:
     return {"Content-Disposition": f'attachment; filename="{name}"'}
 
 
-@router.get("/screenings.csv", **_gives("text/csv"))
+@router.get("/screenings.csv", **gives("text/csv"))
 def export_list(backend: TheBackend, caller: TheCaller, wanted: Annotated[lists.Filter, Query()]) -> Response:
     """The screenings that pass the filter, as CSV that is safe to open in a spreadsheet."""
     with backend.transaction() as db:
         records = lists.records(db, caller, wanted)
-    return Response(table.screenings_csv(records), 200, _attachment("screenings.csv"), "text/csv")
+    return Response(table.screenings_csv(records), 200, attachment("screenings.csv"), "text/csv")
 
 
-@router.get("/screenings/{screening_id}/report.pdf", **_gives("application/pdf"))
+@router.get("/screenings/{screening_id}/report.pdf", **gives("application/pdf"))
 def export_report(backend: TheBackend, caller: TheCaller, screening_id: str) -> Response:
     """The report of a scored or refused screening."""
     with backend.transaction() as db:
         record, pictures = screenings.export(db, caller, screening_id, "report.pdf", pdf.PICTURES)
-    headers = _attachment(f"{record.id}-report.pdf")
+    headers = attachment(f"{record.id}-report.pdf")
     return Response(pdf.report_pdf(record, pictures), 200, headers, "application/pdf")
 
 
-@router.get("/screenings/{screening_id}/fhir.json", **_gives(FHIR))
+@router.get("/screenings/{screening_id}/fhir.json", **gives(FHIR))
 def export_fhir(backend: TheBackend, caller: TheCaller, screening_id: str) -> Response:
     """A FHIR R4 DiagnosticReport with its Observations, preliminary until reviewed."""
     with backend.transaction() as db:
@@ -65,23 +69,31 @@ def export_fhir(backend: TheBackend, caller: TheCaller, screening_id: str) -> Re
     return JSONResponse(fhir.fhir_report(record), media_type=FHIR)
 
 
-@router.get("/screenings/{screening_id}/phenopacket.json", **_gives("application/json"))
+@router.get("/screenings/{screening_id}/phenopacket.json", **gives("application/json"))
 def export_phenopacket(backend: TheBackend, caller: TheCaller, screening_id: str) -> Response:
-    """A GA4GH Phenopacket of a scored screening, with only the accepted terms."""
+    """A GA4GH Phenopacket with only the terms that a clinician accepted or recorded."""
     with backend.transaction() as db:
         record, _ = screenings.export(db, caller, screening_id, "phenopacket.json")
     return JSONResponse(phenopacket.phenopacket(record))
+
+
+@clinicians.get("/screenings/{screening_id}/scan", **gives("application/octet-stream"))
+def download_scan(backend: TheBackend, caller: TheCaller, screening_id: str) -> Response:
+    """The scan, byte for byte as it was sent. Of its name, only the extension was kept."""
+    with backend.transaction() as db:
+        extension, content = screenings.scan(db, caller, screening_id)
+    return Response(content, 200, attachment(f"{screening_id}-scan{extension}"), "application/octet-stream")
 
 
 def _serve_stored(name: str, description: str) -> None:
     media_type = MEDIA_TYPES[PurePosixPath(name).suffix]
     path, route_name = "/screenings/{screening_id}/" + name, "download_" + name.replace(".", "_")
 
-    @router.get(path, name=route_name, description=description, **_gives(media_type))
+    @router.get(path, name=route_name, description=description, **gives(media_type))
     def download(backend: TheBackend, caller: TheCaller, screening_id: str) -> Response:
         with backend.transaction() as db:
             content = screenings.file(db, caller, screening_id, name)
-        return Response(content, 200, _attachment(f"{screening_id}-{name}"), media_type)
+        return Response(content, 200, attachment(f"{screening_id}-{name}"), media_type)
 
 
 for stored in STORED.items():

@@ -1,4 +1,4 @@
-"""Submitting, reading, reviewing and erasing screenings."""
+"""Submitting, reading and correcting screenings."""
 
 import threading
 from typing import Annotated, Any
@@ -7,18 +7,18 @@ from fastapi import Depends, File, Header, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
-from app.api.forms import RescoreForm, ScreeningForm, no_field_twice
+from app.api.forms import RescoreForm, ScreeningForm, a_form_or_nothing, no_field_twice
 from app.api.guard import Body, TheBackend, TheCaller, router_for
 from app.api.problems import documented
-from app.api.waiting import Prefer, awaited
-from app.core import intake, lists, reviews, screenings
+from app.api.waiting import Wait, awaited
+from app.core import intake, lists, screenings, visits
 from app.core.documents import Page
 from app.core.submission import read_submission
-from facescreen.documents import Decision, Screening
+from facescreen.documents import Screening
+from models.result import Plain
 
 senders = router_for("clinic", "clinician", tag="Screenings", uploads=True)
 readers = router_for("clinic", "clinician", tag="Screenings")
-clinicians = router_for("clinician", tag="Screenings")
 
 # A scan is held in memory while it is compressed and stored. This bounds how many are.
 _STORING = threading.Semaphore(4)
@@ -33,11 +33,12 @@ _ACCEPTED: dict[int | str, dict[str, Any]] = documented(429) | {
 }
 
 
-class NewReview(Body):
-    decision: Decision
-    note: str = ""
-    accepted: list[str] = Field(default=[], description="The ids of suggested terms to accept.")
-    rejected: list[str] = Field(default=[], description="The ids of suggested terms to reject.")
+class NewReference(Body):
+    patient_ref: str | None = Field(pattern=r"\S", description="The right reference, or null for none.")
+
+
+class Visits(Plain):
+    items: list[Screening] = Field(description="The current screening of each scan, earliest first.")
 
 
 @senders.post("/screenings", status_code=202, responses=_ACCEPTED, dependencies=[Depends(no_field_twice)])
@@ -46,8 +47,8 @@ async def submit_screening(
     caller: TheCaller,
     form: Annotated[ScreeningForm, File()],
     response: Response,
+    wait_s: Wait,
     idempotency_key: IdempotencyKey = "",
-    prefer: Prefer = "",
 ) -> Screening:
     """Send a scan with the sex, and either the age or the dates of birth and capture."""
 
@@ -59,14 +60,14 @@ async def submit_screening(
                 return intake.submit(db, caller, submission, idempotency_key)
 
     screening = await run_in_threadpool(store)
-    return _accepted(await awaited(backend, caller, screening, prefer, response), response)
+    return _accepted(await awaited(backend, caller, screening, wait_s), response)
 
 
 @senders.post(
     "/screenings/{screening_id}/rescore",
     status_code=202,
     responses=_ACCEPTED | documented(409),
-    dependencies=[Depends(no_field_twice)],
+    dependencies=[Depends(no_field_twice), Depends(a_form_or_nothing)],
     openapi_extra={"requestBody": {"required": False}},
 )
 async def rescore_screening(
@@ -75,10 +76,10 @@ async def rescore_screening(
     screening_id: str,
     form: Annotated[RescoreForm, File()],
     response: Response,
+    wait_s: Wait,
     idempotency_key: IdempotencyKey = "",
-    prefer: Prefer = "",
 ) -> Screening:
-    """Screen the stored scan again with the active model, as a new screening. Fields left out stay."""
+    """Screen the stored scan again, in place of its current result. Fields left out stay."""
 
     def store() -> Screening:
         fields, landmarks = form.fields(), form.landmark_bytes()
@@ -86,19 +87,19 @@ async def rescore_screening(
             return intake.rescore(db, caller, screening_id, fields, landmarks, idempotency_key)
 
     screening = await run_in_threadpool(store)
-    return _accepted(await awaited(backend, caller, screening, prefer, response), response)
+    return _accepted(await awaited(backend, caller, screening, wait_s), response)
 
 
 @readers.get("/screenings")
 def list_screenings(backend: TheBackend, caller: TheCaller, query: Annotated[lists.Query, Query()]) -> Page:
-    """List the clinic's screenings. With `patient_ref`, this is one patient's history."""
+    """List the clinic's screenings."""
     with backend.transaction() as db:
-        return lists.page(db, caller, query)
+        return (lists.page if query.count else lists.uncounted_page)(db, caller, query)
 
 
 @readers.get("/screenings/{screening_id}")
 async def read_screening(
-    backend: TheBackend, caller: TheCaller, screening_id: str, response: Response, prefer: Prefer = ""
+    backend: TheBackend, caller: TheCaller, screening_id: str, response: Response, wait_s: Wait
 ) -> Screening:
     """Read a screening's status and, once it has ended, its result, refusal or failure."""
 
@@ -106,29 +107,33 @@ async def read_screening(
         with backend.transaction() as db:
             return screenings.read(db, caller, screening_id)
 
-    return await awaited(backend, caller, await run_in_threadpool(read), prefer, response)
+    return _tagged(await awaited(backend, caller, await run_in_threadpool(read), wait_s), response)
 
 
-@clinicians.post("/screenings/{screening_id}/review", responses=documented(409))
-def review_screening(
-    backend: TheBackend, caller: TheCaller, screening_id: str, review: NewReview
+@readers.patch("/screenings/{screening_id}")
+def correct_reference(
+    backend: TheBackend, caller: TheCaller, screening_id: str, new: NewReference, response: Response
 ) -> Screening:
-    """Record a decision, and accept or reject suggested terms. The latest review stands."""
+    """Correct a mistyped patient reference, on every screening of this scan."""
     with backend.transaction() as db:
-        return reviews.record(
-            db, caller, screening_id, review.decision, review.note, review.accepted, review.rejected
-        )
+        return _tagged(visits.correct_reference(db, caller, screening_id, new.patient_ref), response)
 
 
-@clinicians.delete("/screenings/{screening_id}", status_code=204)
-def erase_screening(backend: TheBackend, caller: TheCaller, screening_id: str) -> None:
-    """Erase the scan and every screening of it, with their results, files and reviews."""
+@readers.get("/screenings/{screening_id}/visits")
+def list_visits(backend: TheBackend, caller: TheCaller, screening_id: str) -> Visits:
+    """The visits of this screening's patient, in order of capture."""
     with backend.transaction() as db:
-        screenings.erase(db, caller, screening_id)
+        screening = screenings.describe(db, screenings.find(db, caller, screening_id))
+        return Visits(items=visits.of_patient(db, caller, screening))
+
+
+def _tagged(screening: Screening, response: Response) -> Screening:
+    response.headers["ETag"] = screening.etag
+    return screening
 
 
 def _accepted(screening: Screening, response: Response) -> Screening:
     response.headers["Location"] = f"/v1/screenings/{screening.id}"
     if screening.finished and "Preference-Applied" in response.headers:
         response.status_code = 200
-    return screening
+    return _tagged(screening, response)

@@ -1,23 +1,24 @@
 """Accepting a screening. The scan, the screening and its job are stored in one transaction."""
 
+from dataclasses import replace
 from importlib.metadata import version
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.core import audit, database, jobs, releases, screenings
+from app.core import audit, credentials, database, jobs, releases, screenings
 from app.core.access import Caller
-from app.core.backend import settings_of
-from app.core.errors import Conflict, TooManyWaiting
-from app.core.screenings import Urgency
-from app.core.submission import Details, Fields, Submission, corrected, fingerprint
+from app.core.corrections import STROKES, corrected
+from app.core.errors import Conflict, Superseded
+from app.core.releases import Active
+from app.core.screenings import details_of, urgency_of
+from app.core.submission import Details, Fields, Submission, fingerprint
 from app.core.tables.screenings import ScanRow, ScreeningRow
 from app.core.text import one_line
 from facescreen.documents import UNFINISHED, Screening
-from models.subject import InvalidField, Subject, check_age
+from models.subject import InvalidField, known_group
 
 SOFTWARE_VERSION = version("facescreen")
-RETRY_AFTER_S = 10
 
 
 def submit(
@@ -27,7 +28,8 @@ def submit(
     key = one_line("Idempotency-Key", idempotency_key)
     if earlier := _replay(db, caller, key, submission.fingerprint):
         return earlier
-    row = _admit(db, caller, submission.details, key, submission.fingerprint)
+    active = releases.require_active(db)
+    row = _admit(db, caller, _in_terms_of(active, submission.details), active, key, submission.fingerprint)
     scan = ScanRow(extension=submission.extension, packed=submission.packed_scan)
     db.add(scan)
     db.flush()
@@ -44,32 +46,46 @@ def rescore(
     fields: Fields,
     landmarks: bytes | None,
     idempotency_key: str | None = None,
+    *,
+    only_if_current: bool = False,
 ) -> Screening:
-    """Screen a stored scan again, with the active model and any corrections. The old result stays."""
-    old = screenings.find(db, caller, screening_id)
-    details = corrected(details_of(old), fields, landmarks)
-    key, digest = one_line("Idempotency-Key", idempotency_key), fingerprint(old.id, details)
+    """Screen a stored scan again, with the active model. That supersedes the current screening at once.
+
+    The corrections apply to the scan's current screening, whichever is named, so that none made since is
+    undone. If it has them already, the request is a repeat and gets that screening.
+    """
+    named = screenings.find(db, caller, screening_id)
+    key = one_line("Idempotency-Key", idempotency_key)
+    digest = fingerprint(named.id, corrected(details_of(named), fields, landmarks))
     if earlier := _replay(db, caller, key, digest):
         return earlier
-    # Holds off an erasure of the scan, or waits for one and then finds nothing.
-    db.execute(select(ScanRow.id).filter_by(id=old.scan_id).with_for_update(read=True))
-    old = screenings.find(db, caller, screening_id)
-    if old.status in UNFINISHED:
-        raise Conflict(f"This screening is still {old.status}. Rescore it when it has ended.")
-    row = _admit(db, caller, details, key, digest)
-    row.scan_id, row.rescored_from = old.scan_id, old.id
-    _queue(db, row)
-    # The new screening takes an unscored one's place in the worklist. A flag stays until it is reviewed.
-    if old.urgency == Urgency.UNSCORED:
-        old.urgency = Urgency.SETTLED
-    audit.record(db, caller, "rescored", row.id, f"from {old.id}")
+    current = screenings.line_of(db, named, to_change=True)[-1]
+    if named.status in UNFINISHED:
+        raise Conflict(f"This screening is still {named.status}. Rescore it when it has ended.")
+    active = releases.require_active(db)
+    refusal_code = current.refusal["code"] if current is named and current.refusal else None
+    details = _in_terms_of(active, corrected(details_of(current), fields, landmarks, refusal_code))
+    if current is not named and _already_answers(current, details, active):
+        return screenings.read(db, caller, current.id)
+    if current is not named and only_if_current:
+        raise Superseded(current.id)
+    row = _admit(db, caller, details, active, key, digest)
+    _supersede(db, current, row)
+    audit.record(db, caller, "rescored", row.id, f"from {current.id}")
     return screenings.describe(db, row)
 
 
-def details_of(row: ScreeningRow) -> Details:
-    return Details(
-        Subject(row.age_years, row.sex), row.units, row.patient_ref, row.capture_date, row.landmarks
-    )
+def _already_answers(row: ScreeningRow, details: Details, active: Active) -> bool:
+    same_model = (row.model_id, row.threshold) == (active.manifest.id, active.threshold)
+    return same_model and row.status != "failed" and details_of(row) == details
+
+
+def _supersede(db: Session, old: ScreeningRow, new: ScreeningRow) -> None:
+    new.scan_id, new.rescored_from = old.scan_id, old.id
+    new.replaces_flag = bool(old.flagged) or (old.replaces_flag and old.reviewed_at is None)
+    _queue(db, new)
+    old.superseded_by = new.id
+    old.urgency = urgency_of(old)
 
 
 def _replay(db: Session, caller: Caller, key: str | None, digest: str) -> Screening | None:
@@ -79,6 +95,8 @@ def _replay(db: Session, caller: Caller, key: str | None, digest: str) -> Screen
     """
     visible = screenings.visible_to(caller)
     database.lock(db, f"clinic {caller.clinic}")
+    # An upload can take minutes, and its key may have been revoked meanwhile.
+    credentials.confirm(db, caller)
     row = db.scalar(select(ScreeningRow).where(visible).filter_by(idempotency_key=key)) if key else None
     if row is None:
         return None
@@ -88,23 +106,33 @@ def _replay(db: Session, caller: Caller, key: str | None, digest: str) -> Screen
     return screenings.read(db, caller, row.id)
 
 
-def _admit(db: Session, caller: Caller, details: Details, key: str | None, digest: str) -> ScreeningRow:
-    active = releases.require_active(db)
-    check_age(details.subject.age_years, active.manifest)
-    limit = settings_of(db).max_waiting
-    if jobs.count_in_lane(db, caller.clinic or "") >= limit:
-        raise TooManyWaiting(f"Your clinic has {limit} screenings waiting. Try again shortly.", RETRY_AFTER_S)
+def _in_terms_of(active: Active, details: Details) -> Details:
+    """Spell the group as the model does. A model with no groups is given it as typed, and ignores it."""
+    group = known_group(details.subject.group, active.manifest) or details.subject.group
+    return replace(details, subject=replace(details.subject, group=group))
+
+
+def _admit(
+    db: Session, caller: Caller, details: Details, active: Active, key: str | None, digest: str
+) -> ScreeningRow:
+    jobs.require_room(db, caller.clinic or "")
+    subject, hints = details.subject, details.hints
     return ScreeningRow(
         clinic=caller.clinic,
         status="queued",
-        urgency=Urgency.UNFINISHED,
         patient_ref=details.patient_ref,
         patient_key=details.patient_ref and details.patient_ref.casefold(),
-        age_years=details.subject.age_years,
-        sex=details.subject.sex,
-        units=details.units,
+        age_years=subject.age_years,
+        age_from_dates=details.age_from_dates,
+        sex=subject.sex,
+        group=subject.group,
         capture_date=details.capture_date,
-        landmarks=details.landmarks,
+        units=hints.units,
+        mirrored=hints.mirrored,
+        leave_out=list(hints.leave_out),
+        landmarks=hints.landmarks,
+        points=dict(hints.points) or None,
+        strokes=STROKES.dump_json(hints.strokes) if hints.strokes else None,
         model_id=active.manifest.id,
         reference=active.manifest.reference,
         threshold=active.threshold,
@@ -115,6 +143,7 @@ def _admit(db: Session, caller: Caller, details: Details, key: str | None, diges
 
 
 def _queue(db: Session, row: ScreeningRow) -> None:
+    row.urgency = urgency_of(row)
     db.add(row)
     db.flush()
     jobs.add(db, "screen", row.clinic, row.model_id, [row.id])

@@ -14,14 +14,16 @@ from sqlalchemy.orm import Session
 
 from app.core import logs
 from app.core.backend import settings_of
+from app.core.errors import TooManyWaiting
 from app.core.tables.base import new_id, now
 from app.core.tables.screenings import ScreeningRow
 from app.core.tables.work import JobRow
 
-Kind = Literal["screen", "check", "compare"]
+Kind = Literal["screen", "check", "compare", "change"]
 
 # Checks and comparisons share the workers like one more clinic. No clinic's name is empty.
 ADMIN_LANE = ""
+RETRY_AFTER_S = 10
 
 _NEXT = select(JobRow).filter_by(token=None).order_by(JobRow.turn, JobRow.created_at).limit(1)
 
@@ -34,6 +36,7 @@ class Claim:
     model_id: str
     screening_id: str | None
     comparison_id: str | None
+    change_id: str | None
     request_id: str | None
     pid: int
     claimed_at: datetime
@@ -46,12 +49,14 @@ def add(
     model_id: str,
     screening_ids: Sequence[str | None] = (None,),
     comparison_id: str | None = None,
+    change_id: str | None = None,
 ) -> None:
     """Queue a job for each screening."""
     first = next_turn(db, lane)
     shared = {"kind": kind, "lane": lane, "model_id": model_id, "comparison_id": comparison_id}
+    shared |= {"change_id": change_id, "request_id": logs.request_id()}
     db.add_all(
-        JobRow(turn=first + place, screening_id=screening_id, request_id=logs.request_id(), **shared)
+        JobRow(turn=first + place, screening_id=screening_id, **shared)
         for place, screening_id in enumerate(screening_ids)
     )
     db.info["new_jobs"] = db.info.get("new_jobs", 0) + len(screening_ids)
@@ -74,10 +79,16 @@ def count_in_lane(db: Session, lane: str) -> int:
     return db.execute(select(func.count()).select_from(JobRow).filter_by(lane=lane)).scalar_one()
 
 
+def require_room(db: Session, clinic: str) -> None:
+    limit = settings_of(db).max_waiting
+    if count_in_lane(db, clinic) >= limit:
+        raise TooManyWaiting(f"Your clinic has {limit} screenings waiting. Try again shortly.", RETRY_AFTER_S)
+
+
 def waiting(db: Session) -> tuple[int, float]:
     """Return how many jobs no worker holds, and the age in seconds of the oldest."""
     count, oldest = db.execute(select(func.count(), func.min(JobRow.created_at)).filter_by(token=None)).one()
-    return count, (now() - oldest).total_seconds() if count else 0.0
+    return count, max((now() - oldest).total_seconds(), 0.0) if count else 0.0
 
 
 def next_in_line(db: Session) -> str | None:
@@ -112,13 +123,19 @@ def claims_of(db: Session, worker: str) -> list[Claim]:
 
 
 def expired(db: Session) -> list[Claim]:
-    return [_claim_on(job) for job in db.scalars(select(JobRow).where(JobRow.lease_until < now()))]
+    """Return the claims that no one renews: those that ran out, or date from before a clock went back.
+
+    The second kind end further ahead than any new lease would, by more than two machines' clocks differ.
+    """
+    far_ahead = _lease_end(db) + timedelta(seconds=settings_of(db).lease_s)
+    unrenewed = (JobRow.lease_until < now()) | (JobRow.lease_until > far_ahead)
+    return [_claim_on(job) for job in db.scalars(select(JobRow).where(unrenewed))]
 
 
 def renew(db: Session, claim: Claim) -> None:
-    db.execute(
-        update(JobRow).filter_by(id=claim.job_id, token=claim.token).values(lease_until=_lease_end(db))
-    )
+    """Extend the lease. After a clock has been set back, the time limit counts from now."""
+    times = {"lease_until": _lease_end(db), "claimed_at": min(claim.claimed_at, now())}
+    db.execute(update(JobRow).filter_by(id=claim.job_id, token=claim.token).values(times))
 
 
 def _lease_end(db: Session) -> datetime:
@@ -135,5 +152,5 @@ def _claim_on(job: JobRow) -> Claim:
         raise ValueError("the job is not claimed")
     return Claim(
         job.id, job.token, job.kind, job.model_id, job.screening_id, job.comparison_id,
-        job.request_id, job.pid, job.claimed_at,
+        job.change_id, job.request_id, job.pid, job.claimed_at,
     )  # fmt: skip

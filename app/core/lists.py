@@ -1,16 +1,19 @@
 """Lists of screenings: filtered, and paged by a cursor that new arrivals do not shift."""
 
 import base64
+import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AwareDatetime, BeforeValidator, ConfigDict, Field, TypeAdapter, WithJsonSchema
-from sqlalchemy import ColumnElement, Select, select, tuple_
+from sqlalchemy import ColumnElement, Select, SQLColumnExpression, case, false, func, select, tuple_
 from sqlalchemy.orm import Session
 
-from app.core import audit, releases, screenings
+from app.core import audit, releases, screenings, visits
 from app.core.access import Caller
-from app.core.documents import Page
+from app.core.documents import CountedPage, Page
+from app.core.screenings import Urgency
 from app.core.tables.screenings import ScreeningRow
 from app.core.text import one_line
 from app.records.record import Record
@@ -21,7 +24,8 @@ from models.subject import InvalidField
 MAX_PAGE = 200
 MAX_EXPORTED = 10_000
 
-_CURSOR = TypeAdapter(tuple[screenings.Urgency, AwareDatetime, str])
+# The start of an id, no shorter than lists show it.
+_SHORT_ID = re.compile(r"[0-9a-f]{8}[0-9a-f-]{0,28}")
 # Times outside these years overflow when they change zone, and no screening has one.
 _EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
 
@@ -43,67 +47,144 @@ class Filter(Plain):
     flagged: bool | None = None
     reviewed: bool | None = None
     patient_ref: str | None = Field(default=None, description="The whole reference, in any letter case.")
-    search: str | None = Field(default=None, description="Part of a patient reference, or a screening's id.")
+    search: str | None = Field(
+        default=None,
+        description="Part of a patient reference, or 8 or more characters from the start of an id. "
+        "Whole matches come first.",
+    )
     created_from: Moment | None = Field(default=None, description=_MOMENT)
     created_before: Moment | None = Field(default=None, description=_MOMENT)
     order: Literal["newest", "worklist"] = Field(
         default="newest", description="`worklist` puts unreviewed first, and flagged first among them."
+    )
+    superseded: bool | None = Field(
+        default=None,
+        description="False gives one screening for each scan, and is the default in the order `worklist` "
+        "and with `flagged` or `reviewed`.",
     )
 
 
 class Query(Filter):
     cursor: str | None = None
     limit: int = Field(default=50, ge=1, le=MAX_PAGE)
+    count: bool = Field(
+        default=False, description="Count the matches too, which is slower in a large archive."
+    )
 
 
-def page(db: Session, caller: Caller, query: Query) -> Page:
-    rows = db.scalars(_from_cursor(caller, query).limit(query.limit + 1)).all()
-    items = screenings.describe_each(db, rows[: query.limit])
-    audit.record_each(db, caller, "listed", [item.id for item in items])
-    return Page(items=items, next_cursor=_cursor(rows[query.limit - 1]) if len(rows) > query.limit else None)
+class _Place(NamedTuple):
+    """Where a row lies in any order, and on which side of it the wanted page is."""
+
+    backward: bool
+    exact: bool
+    urgency: Urgency
+    created_at: AwareDatetime
+    id: str
 
 
-def outline(db: Session, caller: Caller, query: Query) -> list[tuple[str, Status, datetime | None]]:
-    """Return the id, status and review time of each row of a page. That leaves no trail: it shows no one."""
-    columns = (ScreeningRow.id, ScreeningRow.status, ScreeningRow.reviewed_at)
-    rows = db.execute(_from_cursor(caller, query).with_only_columns(*columns).limit(query.limit))
-    return [(id, status, reviewed_at) for id, status, reviewed_at in rows]
+_CURSOR = TypeAdapter(_Place)
+
+
+def page(db: Session, caller: Caller, query: Query) -> CountedPage:
+    """Return one page, with its counts."""
+    rows, listed = _page(db, caller, query)
+    passing = [screenings.visible_to(caller), *_conditions(query)]
+    total, search = _count(db, *passing), _folded("search", query.search)
+    ahead = _beyond(_place(rows[0], query, backward=True), query) if rows and listed.previous_cursor else None
+    counts = {
+        "total": total,
+        "offset": 0 if ahead is None else _count(db, *passing, ahead),
+        "exact": _count(db, *passing, ScreeningRow.patient_key == search) if search else 0,
+        "hidden": _count_hidden(db, caller, query),
+    }
+    return CountedPage(**dict(listed) | counts)
+
+
+def uncounted_page(db: Session, caller: Caller, query: Query) -> Page:
+    return _page(db, caller, query)[1]
+
+
+def outline(db: Session, caller: Caller, query: Query) -> list[tuple[Any, ...]]:
+    """Return what can change in each row of a page, for a digest of them. That leaves no trail."""
+    columns = (ScreeningRow.id, ScreeningRow.status, ScreeningRow.reviewed_at, ScreeningRow.patient_ref)
+    statement = _from_place(caller, query, _read_cursor(query.cursor))
+    return [tuple(row) for row in db.execute(statement.with_only_columns(*columns).limit(query.limit))]
 
 
 def history(db: Session, caller: Caller, screening: Screening) -> list[Screening]:
-    """Return the same patient's earlier screenings, newest first."""
-    if screening.patient_ref is None:
-        return []
-    earlier = Query(patient_ref=screening.patient_ref, created_before=screening.created_at, limit=MAX_PAGE)
-    return page(db, caller, earlier).items
+    return visits.earlier(db, caller, screening)
 
 
 def records(db: Session, caller: Caller, wanted: Filter) -> list[Record]:
     """Return every screening that passes the filter, for export. A list is never cut short silently."""
-    statement = _selection(caller, wanted)
+    # An export is a record, not a list of things to do: in any order, it says what was superseded.
+    passing = _conditions(wanted.model_copy(update={"order": "newest"}))
+    statement = select(ScreeningRow).where(screenings.visible_to(caller), *passing)
     if db.scalar(statement.with_only_columns(ScreeningRow.id).offset(MAX_EXPORTED).limit(1)):
         raise InvalidField("created_from", f"More than {MAX_EXPORTED} screenings match. Narrow the list.")
-    found = screenings.describe_each(db, db.scalars(statement).all())
+    rows = db.scalars(statement.order_by(*(key.desc() for key in _keys(wanted).values()))).all()
+    found = screenings.describe_each(db, rows)
     manifests = {id: releases.manifest(db, id) for id in {screening.model.id for screening in found}}
     audit.record_each(db, caller, "exported", [screening.id for screening in found], "screenings.csv")
     return [Record.of(screening, manifests[screening.model.id]) for screening in found]
 
 
-def _from_cursor(caller: Caller, query: Query) -> Select[ScreeningRow]:
-    statement = _selection(caller, query)
-    return statement.where(_after(query.cursor, query.order)) if query.cursor else statement
+def _page(db: Session, caller: Caller, query: Query) -> tuple[Sequence[ScreeningRow], Page]:
+    place = _read_cursor(query.cursor)
+    rows = db.scalars(_from_place(caller, query, place).limit(query.limit + 1)).all()
+    more, rows = len(rows) > query.limit, rows[: query.limit]
+    has_previous, has_next = place is not None, more
+    if place and place.backward:
+        if not more:
+            # The start is within reach, so give the first page, and a full one.
+            return _page(db, caller, query.model_copy(update={"cursor": None}))
+        rows, has_next = rows[::-1], True
+    items = screenings.describe_each(db, rows)
+    audit.record_each(db, caller, "listed", [item.id for item in items])
+    # A page can have emptied since its cursor was handed out, and the way back must still lead somewhere.
+    first = _place(rows[0], query, backward=True) if rows else place and place._replace(backward=True)
+    return rows, Page(
+        items=items,
+        next_cursor=_cursor(_place(rows[-1], query, backward=False)) if has_next else None,
+        previous_cursor=_cursor(first) if first and has_previous else None,
+    )
 
 
-def _selection(caller: Caller, wanted: Filter) -> Select[ScreeningRow]:
-    statement = select(ScreeningRow).where(screenings.visible_to(caller), *_conditions(wanted))
-    if wanted.order == "worklist":
-        # One patient's few rows are quicker to sort. Adding 0 keeps SQLite from walking the worklist's index.
-        urgency = ScreeningRow.urgency if wanted.patient_ref is None else ScreeningRow.urgency + 0
-        statement = statement.order_by(urgency.desc())
-    return statement.order_by(ScreeningRow.created_at.desc(), ScreeningRow.id.desc())
+def _from_place(caller: Caller, query: Query, place: _Place | None) -> Select[ScreeningRow]:
+    statement = select(ScreeningRow).where(screenings.visible_to(caller), *_conditions(query))
+    keys = _keys(query).values()
+    if place is not None:
+        statement = statement.where(_beyond(place, query))
+    return statement.order_by(*(key if place and place.backward else key.desc() for key in keys))
+
+
+def _count(db: Session, *conditions: ColumnElement[bool]) -> int:
+    return db.execute(select(func.count()).select_from(ScreeningRow).where(*conditions)).scalar_one()
+
+
+def _count_hidden(db: Session, caller: Caller, wanted: Filter) -> int:
+    matching, states = _matching(wanted), _in_state(wanted)
+    if not matching or not states:
+        return 0
+    found = [screenings.visible_to(caller), *matching, *_as_current(wanted)]
+    return _count(db, *found) - _count(db, *found, *states)
 
 
 def _conditions(wanted: Filter) -> list[ColumnElement[bool]]:
+    return [*_matching(wanted), *_in_state(wanted), *_as_current(wanted)]
+
+
+def _matching(wanted: Filter) -> list[ColumnElement[bool]]:
+    conditions = []
+    if wanted.patient_ref is not None:
+        # A blank reference matches no one. Ignoring it would pass off other patients as this one.
+        conditions.append(ScreeningRow.patient_key == _folded("patient_ref", wanted.patient_ref))
+    if search := _folded("search", wanted.search):
+        conditions.append(ScreeningRow.patient_key.contains(search, autoescape=True) | _has_id(search))
+    return conditions
+
+
+def _in_state(wanted: Filter) -> list[ColumnElement[bool]]:
     row, conditions = ScreeningRow, []
     if wanted.status:
         conditions.append(row.status == wanted.status)
@@ -113,12 +194,7 @@ def _conditions(wanted: Filter) -> list[ColumnElement[bool]]:
         conditions.append(row.reviewed_at.is_not(None) if wanted.reviewed else row.reviewed_at.is_(None))
     if wanted.reviewed and wanted.order == "worklist":
         # True of every reviewed screening. Saying so lets the index skip those that are not.
-        conditions.append(row.urgency == screenings.Urgency.SETTLED)
-    if wanted.patient_ref is not None:
-        # A blank reference matches no one. Ignoring it would pass off other patients as this one.
-        conditions.append(row.patient_key == (one_line("patient_ref", wanted.patient_ref) or "").casefold())
-    if search := (one_line("search", wanted.search) or "").casefold():
-        conditions.append(row.patient_key.contains(search, autoescape=True) | (row.id == search))
+        conditions.append(row.urgency <= Urgency.SETTLED)
     if wanted.created_from:
         conditions.append(row.created_at >= _instant(wanted.created_from))
     if wanted.created_before:
@@ -126,21 +202,63 @@ def _conditions(wanted: Filter) -> list[ColumnElement[bool]]:
     return conditions
 
 
-def _instant(time: datetime) -> datetime:
-    return min(max(time if time.tzinfo else time.replace(tzinfo=UTC), _EARLIEST), _LATEST)
+def _as_current(wanted: Filter) -> list[ColumnElement[bool]]:
+    # The urgency says the same as `superseded_by`, and is in the worklist's indexes.
+    by_index = wanted.order == "worklist" and wanted.patient_ref is None
+    current = ScreeningRow.urgency > Urgency.SUPERSEDED if by_index else ScreeningRow.superseded_by.is_(None)
+    if wanted.superseded is not None:
+        return [~current if wanted.superseded else current]
+    if wanted.order == "worklist" or wanted.flagged is not None or wanted.reviewed is not None:
+        # The id on an old printout is still found.
+        return [current | _has_id(_folded("search", wanted.search))]
+    return []
 
 
-def _cursor(row: ScreeningRow) -> str:
-    place = (screenings.Urgency(row.urgency), row.created_at, row.id)
+def _has_id(search: str) -> ColumnElement[bool]:
+    return ScreeningRow.id.startswith(search) if _SHORT_ID.fullmatch(search) else false()
+
+
+def _keys(wanted: Filter) -> dict[str, SQLColumnExpression[Any]]:
+    """Return what the list is sorted by, falling, under the names that `_Place` gives the values."""
+    keys: dict[str, SQLColumnExpression[Any]] = {}
+    if search := _folded("search", wanted.search):
+        keys["exact"] = case(((ScreeningRow.patient_key == search) | _has_id(search), True), else_=False)
+    if wanted.order == "worklist":
+        # One patient's few rows are quicker to sort. Adding 0 keeps SQLite from walking the worklist's index.
+        keys["urgency"] = ScreeningRow.urgency if wanted.patient_ref is None else ScreeningRow.urgency + 0
+    return keys | {"created_at": ScreeningRow.created_at, "id": ScreeningRow.id}
+
+
+def _place(row: ScreeningRow, wanted: Filter, *, backward: bool) -> _Place:
+    search = _folded("search", wanted.search)
+    exact = row.patient_key == search or bool(_SHORT_ID.fullmatch(search) and row.id.startswith(search))
+    return _Place(backward, exact, Urgency(row.urgency), row.created_at, row.id)
+
+
+def _beyond(place: _Place, wanted: Filter) -> ColumnElement[bool]:
+    keys = _keys(wanted)
+    values = place._asdict() | {"urgency": int(place.urgency)}
+    row, limit = tuple_(*keys.values()), tuple(values[name] for name in keys)
+    return row > limit if place.backward else row < limit
+
+
+def _cursor(place: _Place) -> str:
     return base64.urlsafe_b64encode(_CURSOR.dump_json(place)).decode()
 
 
-def _after(cursor: str, order: str) -> ColumnElement[bool]:
+def _read_cursor(cursor: str | None) -> _Place | None:
+    if not cursor:
+        return None
     try:
-        urgency, created_at, last_id = _CURSOR.validate_json(base64.urlsafe_b64decode(cursor))
+        place = _CURSOR.validate_json(base64.urlsafe_b64decode(cursor))
     except ValueError:
-        raise InvalidField("cursor", "Give the `next_cursor` of the page before, unchanged.") from None
-    place = (_instant(created_at), one_line("cursor", last_id))
-    if order == "worklist":
-        return tuple_(ScreeningRow.urgency, ScreeningRow.created_at, ScreeningRow.id) < (int(urgency), *place)
-    return tuple_(ScreeningRow.created_at, ScreeningRow.id) < place
+        raise InvalidField("cursor", "Give a page's `next_cursor` or `previous_cursor`, unchanged.") from None
+    return place._replace(created_at=_instant(place.created_at), id=one_line("cursor", place.id) or "")
+
+
+def _folded(field: str, text: str | None) -> str:
+    return (one_line(field, text) or "").casefold()
+
+
+def _instant(time: datetime) -> datetime:
+    return min(max(time if time.tzinfo else time.replace(tzinfo=UTC), _EARLIEST), _LATEST)

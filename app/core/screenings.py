@@ -1,29 +1,31 @@
-"""Reading, exporting and erasing screenings. Every query is confined to the caller's clinic."""
+"""Reading and exporting screenings. Every query is confined to the caller's clinic."""
 
 from collections.abc import Sequence
-from datetime import timedelta
 from enum import IntEnum
 from typing import Literal
 
-from sqlalchemy import ColumnElement, delete, select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from app.core import audit, database, releases
-from app.core.access import SYSTEM, Caller
+from app.core.access import Caller
+from app.core.corrections import STROKES
 from app.core.errors import Conflict, NotFound
-from app.core.tables.base import Document, now
+from app.core.submission import Details
+from app.core.tables.base import Document
 from app.core.tables.screenings import FileRow, ReviewRow, ScanRow, ScreeningRow
-from app.core.tables.work import JobRow
 from app.records.record import Record
 from facescreen.documents import UNFINISHED, Screening, Status
+from models.hints import Hints
+from models.subject import Subject
 
-# Keeps each retention transaction, and so SQLite's write lock, short.
-ERASURES_AT_ONCE = 50
+Access = Literal["exported", "read"]
 
 
 class Urgency(IntEnum):
     """A screening's place in the worklist, highest first. The numbers are stored."""
 
+    SUPERSEDED = -10
     SETTLED = 0
     UNFLAGGED = 10
     UNFINISHED = 20
@@ -32,17 +34,52 @@ class Urgency(IntEnum):
     FLAGGED = 40
 
 
+def urgency_of(row: ScreeningRow) -> Urgency:
+    if row.superseded_by:
+        return Urgency.SUPERSEDED
+    if row.reviewed_at:
+        return Urgency.SETTLED
+    if row.flagged:
+        return Urgency.FLAGGED
+    if row.replaces_flag:
+        return Urgency.FLAG_REMOVED
+    if row.status in UNFINISHED:
+        return Urgency.UNFINISHED
+    return Urgency.UNFLAGGED if row.status == "scored" else Urgency.UNSCORED
+
+
 def visible_to(caller: Caller) -> ColumnElement[bool]:
     caller.require("clinic", "clinician")
     return ScreeningRow.clinic == caller.clinic
 
 
-def find(db: Session, caller: Caller, screening_id: str, *, for_update: bool = False) -> ScreeningRow:
+def find(db: Session, caller: Caller, screening_id: str) -> ScreeningRow:
     query = select(ScreeningRow).where(visible_to(caller), ScreeningRow.id == screening_id.lower())
-    row = db.scalar(query.with_for_update() if for_update else query) if screening_id.isprintable() else None
+    row = db.scalar(query) if screening_id.isprintable() else None
     if row is None:
         raise NotFound("There is no screening with this id.")
     return row
+
+
+def line_of(db: Session, row: ScreeningRow, *, to_change: bool = False) -> list[ScreeningRow]:
+    """Return every screening of this one's scan, each before the one that replaced it.
+
+    `to_change` waits for any other change or erasure of them, holds off the next, and refreshes `row`.
+    """
+    query = select(ScreeningRow).filter_by(scan_id=row.scan_id)
+    if to_change:
+        db.execute(select(ScanRow.id).filter_by(id=row.scan_id).with_for_update(key_share=True))
+        query = query.with_for_update(key_share=True, of=ScreeningRow)
+    # By their links and not by their times, which a clock set back would disorder.
+    by_successor = {
+        each.superseded_by: each for each in db.scalars(query.execution_options(populate_existing=True))
+    }
+    if not by_successor:
+        raise NotFound("This screening has just been erased.")
+    line = [by_successor[None]]
+    while line[-1].id in by_successor:
+        line.append(by_successor[line[-1].id])
+    return line[::-1]
 
 
 def describe(db: Session, row: ScreeningRow) -> Screening:
@@ -54,22 +91,39 @@ def describe_each(db: Session, rows: Sequence[ScreeningRow]) -> list[Screening]:
     if reviewed := [row.id for row in rows if row.reviewed_at]:
         query = select(ReviewRow).where(ReviewRow.screening_id.in_(reviewed)).order_by(ReviewRow.id)
         reviews = {row.screening_id: row.review for row in db.scalars(query)}
-    copied = Screening.model_fields.keys() - {"age", "model", "review", "geometry", "flag_removed"}
-    return [
-        Screening.model_validate(
-            {name: getattr(row, name) for name in copied}
-            | {"age": row.age_years, "model": {"id": row.model_id, "reference": row.reference}}
-            | {"review": reviews.get(row.id), "geometry": row.geometry or _geometry_in(row.result)}
-            | {"leave_out": row.leave_out or []}
-            | {"flag_removed": row.replaces_flag and not row.flagged and row.status not in UNFINISHED}
-        )
-        for row in rows
-    ]
+    return [_document(row, reviews.get(row.id)) for row in rows]
 
 
-def _geometry_in(result: Document | None) -> Document | None:
-    """Return the geometry of a result that version 0.1.0 stored without one."""
-    return result and {name: result[name] for name in ("landmarks", "measurements")}
+def _document(row: ScreeningRow, review: Document | None) -> Screening:
+    derived = {
+        "age": row.age_years,
+        "model": {"id": row.model_id, "reference": row.reference},
+        "review": review,
+        "leave_out": row.leave_out or [],
+        "flag_removed": row.replaces_flag and not row.flagged and row.status not in UNFINISHED,
+        # Version 0.1.0 stored none, but its results hold the same landmarks and measurements.
+        "geometry": row.geometry or row.result,
+    }
+    copied = {name: getattr(row, name) for name in Screening.model_fields.keys() - derived.keys()}
+    return Screening.model_validate(copied | derived)
+
+
+def details_of(row: ScreeningRow) -> Details:
+    hints = Hints(
+        units=row.units,
+        landmarks=row.landmarks,
+        mirrored=row.mirrored,
+        leave_out=tuple(row.leave_out or ()),
+        strokes=STROKES.validate_json(row.strokes or "[]"),
+        points=tuple((name, (x, y, z)) for name, (x, y, z) in (row.points or {}).items()),
+    )
+    subject = Subject(row.age_years, row.sex, row.group)
+    return Details(subject, hints, row.patient_ref, row.capture_date, row.age_from_dates)
+
+
+def details(db: Session, caller: Caller, screening_id: str) -> Details:
+    """Return all that was stated with a screening, to fill in a form beside it."""
+    return details_of(find(db, caller, screening_id))
 
 
 def read(db: Session, caller: Caller, screening_id: str) -> Screening:
@@ -86,19 +140,21 @@ def statuses(db: Session, caller: Caller, ids: Sequence[str]) -> dict[str, Statu
     return {row.id: row.status for row in rows}
 
 
+def of_scan(db: Session, caller: Caller, screening_id: str) -> list[Screening]:
+    """Return every screening of this one's scan, oldest first. The last is the current one."""
+    asked = find(db, caller, screening_id)
+    line = describe_each(db, line_of(db, asked))
+    audit.record_each(
+        db, caller, "listed", [each.id for each in line if each.id != asked.id and each.finished]
+    )
+    return line
+
+
 def rescorings(db: Session, caller: Caller, screening: Screening) -> list[Screening]:
-    scan_id = find(db, caller, screening.id).scan_id
-    query = select(ScreeningRow).filter_by(scan_id=scan_id, rescored_from=screening.id)
-    return describe_each(db, db.scalars(query.order_by(ScreeningRow.created_at)).all())
+    return [each for each in of_scan(db, caller, screening.id) if each.rescored_from == screening.id]
 
 
-def file(
-    db: Session,
-    caller: Caller,
-    screening_id: str,
-    name: str,
-    action: Literal["exported", "read"] = "exported",
-) -> bytes:
+def file(db: Session, caller: Caller, screening_id: str, name: str, action: Access = "exported") -> bytes:
     """Return a mesh or picture that the worker stored."""
     row = find(db, caller, screening_id)
     if row.status in UNFINISHED:
@@ -107,6 +163,24 @@ def file(
         raise NotFound(f"This screening is {row.status}, and has {', '.join(row.files) or 'no files'}.")
     audit.record(db, caller, action, row.id, name)
     return _files(db, row, [name])[name]
+
+
+def scan(db: Session, caller: Caller, screening_id: str) -> tuple[str, bytes]:
+    """Return the scan's extension, and its bytes as they were sent."""
+    caller.require("clinician")
+    row = find(db, caller, screening_id)
+    if (sent := stored_scan(db, row.id)) is None:
+        raise NotFound("This screening has just been erased.")
+    audit.record(db, caller, "downloaded", row.id, "scan")
+    return sent
+
+
+def stored_scan(db: Session, screening_id: str) -> tuple[str, bytes] | None:
+    query = (
+        select(ScanRow.extension, ScanRow.packed).join(ScreeningRow).where(ScreeningRow.id == screening_id)
+    )
+    found = db.execute(query).first()
+    return None if found is None else (found.extension, database.unpack(found.packed))
 
 
 def record(db: Session, screening: Screening) -> Record:
@@ -118,36 +192,18 @@ def export(
 ) -> tuple[Record, dict[str, bytes]]:
     """Return what the document `name` is made from: the record, and those of `files` that exist."""
     row = find(db, caller, screening_id)
-    if row.status != "scored" and (row.status != "refused" or name == "phenopacket.json"):
+    screening = describe(db, row)
+    has_no_phenotype = name == "phenopacket.json" and not (screening.registered or screening.review)
+    if row.status not in ("scored", "refused") or has_no_phenotype:
         raise Conflict(f"This screening is {row.status}, so it has no {name}.")
     audit.record(db, caller, "exported", row.id, name)
-    return record(db, describe(db, row)), _files(db, row, files)
+    return record(db, screening), _files(db, row, files)
 
 
 def erase(db: Session, caller: Caller, screening_id: str) -> None:
-    """Erase the scan and every screening of it, with their files and reviews."""
-    caller.require("clinician")
-    _erase_scans(db, caller, [find(db, caller, screening_id).scan_id], None)
+    from app.core import erasure
 
-
-def erase_expired(db: Session, retention_days: float) -> int:
-    """Erase some of the scans that arrived before the retention period, and return how many."""
-    expired = select(ScanRow.id).where(ScanRow.created_at < now() - timedelta(days=retention_days))
-    oldest = expired.order_by(ScanRow.created_at).limit(ERASURES_AT_ONCE)
-    scan_ids = db.scalars(oldest.with_for_update(skip_locked=True)).all()
-    if scan_ids:
-        _erase_scans(db, SYSTEM, scan_ids, f"retention period of {retention_days:g} days")
-    return len(scan_ids)
-
-
-def _erase_scans(db: Session, caller: Caller, scan_ids: Sequence[str], why: str | None) -> None:
-    db.execute(select(ScanRow.id).where(ScanRow.id.in_(scan_ids)).with_for_update())
-    erased = db.scalars(select(ScreeningRow.id).where(ScreeningRow.scan_id.in_(scan_ids))).all()
-    # Jobs first: a worker locks its job and then the screening.
-    db.execute(delete(JobRow).where(JobRow.screening_id.in_(erased)))
-    db.execute(delete(ScanRow).where(ScanRow.id.in_(scan_ids)))
-    audit.record_each(db, caller, "erased", erased, why)
-    db.info["erased"] = True
+    erasure.erase(db, caller, screening_id)
 
 
 def _files(db: Session, row: ScreeningRow, names: Sequence[str]) -> dict[str, bytes]:

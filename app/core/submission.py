@@ -4,15 +4,26 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 
 from app.core import database
 from app.core.errors import TooLarge
 from app.core.tables.base import now
 from app.core.text import one_line
-from models.result import MAX_SCAN_BYTES, Units
-from models.subject import InvalidField, Subject, age_between, parse_age, parse_sex, parse_units
+from models.hints import Hints
+from models.result import MAX_SCAN_BYTES
+from models.subject import (
+    DAYS_PER_YEAR,
+    InvalidField,
+    Subject,
+    age_between,
+    parse_age,
+    parse_mirrored,
+    parse_regions,
+    parse_sex,
+    parse_units,
+)
 
 Fields = Mapping[str, str | None]
 
@@ -20,17 +31,24 @@ Fields = Mapping[str, str | None]
 MAX_LANDMARK_BYTES = 2**20
 # An age given beside the dates may be in completed years.
 AGE_AGREEMENT_YEARS = 1.0
+# A thousandth of a year tells one day from the next.
+AGE_DECIMALS = 3
+# An age by the calendar is never further than this from one by counting days.
+CALENDAR_SLACK_DAYS = 5
+# An earlier year was typed with two digits, or with a slip.
+EARLIEST_DATE = date(1900, 1, 1)
 
 _EXTENSION = re.compile(r"(\.[a-z0-9]{2,5})?(\.gz)?$")
+_DATE_WORDS = {"birth_date": "date of birth", "capture_date": "date of capture"}
 
 
 @dataclass(frozen=True)
 class Details:
     subject: Subject
-    units: Units | None
+    hints: Hints
     patient_ref: str | None
     capture_date: date | None
-    landmarks: bytes | None
+    age_from_dates: bool
 
 
 @dataclass(frozen=True)
@@ -47,84 +65,90 @@ def read_submission(scan: bytes, file_name: str, fields: Fields, landmarks: byte
     """Check the fields and compress the scan. Call it outside a transaction, as that takes a while."""
     if len(scan) > MAX_SCAN_BYTES:
         raise TooLarge(f"The scan is over {MAX_SCAN_BYTES // 2**20} MiB. Export it with fewer triangles.")
-    capture_date = _date("capture_date", fields)
+    born, captured = read_date("birth_date", fields), read_date("capture_date", fields)
+    age_years = read_age(fields, born, captured)
     details = Details(
-        subject=Subject(_age(fields, capture_date), parse_sex(fields.get("sex"))),
-        units=parse_units(fields.get("units")) if _given(fields, "units") else None,
+        subject=Subject(age_years, parse_sex(fields.get("sex")), one_line("group", fields.get("group"))),
+        hints=with_stated(Hints(), fields, landmarks),
         patient_ref=one_line("patient_ref", fields.get("patient_ref")),
-        capture_date=capture_date,
-        landmarks=_checked_landmarks(landmarks),
+        capture_date=captured,
+        age_from_dates=born is not None,
     )
+    # The fingerprint knows a date of birth by its count of days, which no rule of the calendar moves.
+    counted = round((captured - born).days / DAYS_PER_YEAR, AGE_DECIMALS) if born and captured else age_years
+    sent = replace(details, subject=replace(details.subject, age_years=counted))
     extension = _EXTENSION.search(file_name.lower())
-    digest = fingerprint(hashlib.sha256(scan).hexdigest(), details)
+    digest = fingerprint(hashlib.sha256(scan).hexdigest(), sent)
     return Submission(details, database.pack(scan), extension[0] if extension else "", digest)
-
-
-def corrected(details: Details, fields: Fields, landmarks: bytes | None) -> Details:
-    """Return the details of a rescoring: whatever is not given stays as it was."""
-    age, sex, units = details.subject.age_years, details.subject.sex, details.units
-    return Details(
-        subject=Subject(
-            parse_age(fields.get("age")) if _given(fields, "age") else age,
-            parse_sex(fields.get("sex")) if _given(fields, "sex") else sex,
-        ),
-        units=parse_units(fields.get("units")) if _given(fields, "units") else units,
-        patient_ref=details.patient_ref,
-        capture_date=details.capture_date,
-        landmarks=_checked_landmarks(landmarks) or details.landmarks,
-    )
 
 
 def fingerprint(source: str, details: Details) -> str:
     """Return a digest of a request. It is stored, so the same request must give it in every version."""
-    subject, landmarks = details.subject, (details.landmarks or b"").hex()
-    parts = (
-        subject.age_years,
-        subject.sex,
-        details.units,
-        details.patient_ref,
-        details.capture_date,
-        landmarks,
+    subject, hints = details.subject, details.hints
+    parts: list[object] = [source, subject.age_years, subject.sex, hints.units, details.patient_ref]
+    parts += [details.capture_date, (hints.landmarks or b"").hex()]
+    # Version 0.1.0 had none of these, so they count only where one is given.
+    later = [subject.group, hints.mirrored, hints.leave_out, hints.points]
+    later.append([stroke.model_dump() for stroke in hints.strokes])
+    if any(later):
+        parts += later
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()
+
+
+def given(fields: Fields, name: str) -> str:
+    return (fields.get(name) or "").strip()
+
+
+def with_stated(hints: Hints, fields: Fields, landmarks: bytes | None) -> Hints:
+    """Return the hints with those that a form states put in. A landmark file replaces all earlier points."""
+    if landmarks and len(landmarks) > MAX_LANDMARK_BYTES:
+        message = "The landmark file is over 1 MiB. Give a CSV, .pp, .mrk.json or .fcsv."
+        raise InvalidField("landmarks", message)
+    units, mirrored, leave_out = (given(fields, name) for name in ("units", "mirrored", "leave_out"))
+    return replace(
+        hints,
+        units=parse_units(units) if units else hints.units,
+        mirrored=parse_mirrored(mirrored) if mirrored else hints.mirrored,
+        leave_out=parse_regions(leave_out) if leave_out else hints.leave_out,
+        landmarks=landmarks or hints.landmarks,
+        points=() if landmarks else hints.points,
     )
-    return hashlib.sha256(json.dumps([source, *parts], default=str).encode()).hexdigest()
 
 
-def _given(fields: Fields, name: str) -> bool:
-    return bool((fields.get(name) or "").strip())
-
-
-def _age(fields: Fields, capture_date: date | None) -> float:
-    birth_date = _date("birth_date", fields)
-    if birth_date is None:
+def read_age(fields: Fields, born: date | None, captured: date | None) -> float:
+    if born is None:
         return parse_age(fields.get("age"))
-    if capture_date is None:
-        raise InvalidField(
-            "capture_date", "With a date of birth, give the date of capture too, as YYYY-MM-DD."
-        )
-    age = age_between(birth_date, capture_date)
-    if _given(fields, "age") and abs(parse_age(fields.get("age")) - age) >= AGE_AGREEMENT_YEARS:
+    if captured is None:
+        message = "With a date of birth, give the date of capture too, as YYYY-MM-DD."
+        raise InvalidField("capture_date", message)
+    age = age_between(born, captured)
+    if given(fields, "age") and abs(parse_age(fields.get("age")) - age) >= AGE_AGREEMENT_YEARS:
         raise InvalidField("age", f"The dates give an age of {age:.1f}. Give the age or the dates, not both.")
-    return round(age, 3)
+    return round(age, AGE_DECIMALS)
 
 
-def _date(name: str, fields: Fields) -> date | None:
-    if not _given(fields, name):
+def read_date(name: str, fields: Fields) -> date | None:
+    if not (text := given(fields, name)):
         return None
     try:
-        day = datetime.fromisoformat(
-            re.sub(r"^(\d{4})[/.](\d\d)[/.]", r"\1-\2-", (fields[name] or "").strip())
-        )
+        day = datetime.fromisoformat(re.sub(r"^(\d{4})[/.](\d\d)[/.]", r"\1-\2-", text)).date()
     except ValueError:
-        raise InvalidField(name, f"Give the {name} year first, as YYYY-MM-DD.") from None
+        raise InvalidField(name, f"Give the {_DATE_WORDS[name]} year first, as YYYY-MM-DD.") from None
     # The clinic's today may be our tomorrow.
-    if day.date() > now().date() + timedelta(days=1):
-        raise InvalidField(name, f"The {name} is in the future. Give it as YYYY-MM-DD.")
-    return day.date()
+    if day > now().date() + timedelta(days=1):
+        raise InvalidField(name, f"The {_DATE_WORDS[name]} is in the future. Give it as YYYY-MM-DD.")
+    if day < EARLIEST_DATE:
+        raise InvalidField(name, f"The {_DATE_WORDS[name]} is before {EARLIEST_DATE.year}. Check its year.")
+    return day
 
 
-def _checked_landmarks(landmarks: bytes | None) -> bytes | None:
-    if landmarks and len(landmarks) > MAX_LANDMARK_BYTES:
-        raise InvalidField(
-            "landmarks", "The landmark file is over 1 MiB. Give a CSV, .pp, .mrk.json or .fcsv."
-        )
-    return landmarks or None
+def birth_date(details: Details) -> date | None:
+    """Return the date of birth that gave the age. None if the age was typed, or fits two ends of a month."""
+    age, captured = details.subject.age_years, details.capture_date
+    if not details.age_from_dates or captured is None:
+        return None
+    days = round(age * DAYS_PER_YEAR)
+    near = range(max(days - CALENDAR_SLACK_DAYS, 0), days + CALENDAR_SLACK_DAYS + 1)
+    births = (captured - timedelta(days=count) for count in near)
+    fitting = [born for born in births if round(age_between(born, captured), AGE_DECIMALS) == age]
+    return fitting[0] if len(fitting) == 1 else None

@@ -12,7 +12,7 @@ down_revision = "0001"
 
 TEXT = sa.Text()
 TIME = sa.DateTime(timezone=True)
-SETTLED, FLAG_REMOVED = 0, 35
+SUPERSEDED, FLAG_REMOVED = -10, 35
 
 SCREENINGS = sa.table(
     "screenings",
@@ -92,7 +92,7 @@ def _retire_rescored() -> None:
         replaces_flag = False
         for old, new in pairwise(chain):
             replaces_flag = bool(old.flagged) or (replaces_flag and old.reviewed_at is None)
-            _update(old.id, superseded_by=new.id, urgency=SETTLED)
+            _update(old.id, superseded_by=new.id, urgency=SUPERSEDED)
             _update(new.id, replaces_flag=replaces_flag)
         if new.reviewed_at is None and replaces_flag:
             _update(new.id, urgency=max(new.urgency, FLAG_REMOVED))

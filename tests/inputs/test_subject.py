@@ -1,7 +1,8 @@
-from datetime import date
+from datetime import date, timedelta
 from types import SimpleNamespace
 
 import pytest
+from dateutil.relativedelta import relativedelta
 
 from models.subject import InvalidField, age_between, check_age, parse_age, parse_sex, parse_units
 
@@ -39,8 +40,16 @@ def test_units():
 
 def test_age_between_dates():
     assert age_between(date(2016, 2, 29), date(2024, 2, 29)) == 8
+    assert age_between(date(2024, 4, 1), date(2024, 4, 16)) == 1 / 24
     with pytest.raises(InvalidField, match="before"):
         age_between(date(2024, 1, 2), date(2024, 1, 1))
+
+
+def test_eighteen_months_are_a_year_and_a_half_whenever_they_begin():
+    for birth in (date(2019, 1, 1) + timedelta(days) for days in range(4 * 365)):
+        capture = birth + relativedelta(months=18)
+        ages = [age_between(birth, capture + timedelta(days)) for days in (-1, 0, 1)]
+        assert ages[0] < ages[1] == 1.5 < ages[2] < ages[0] + 0.01
 
 
 @pytest.mark.parametrize(("inside", "outside"), [(1.5, 1.49), (70, 70.1), (30, float("nan"))])

@@ -9,8 +9,9 @@ from app.core.access import OPERATOR
 from app.core.backend import Backend
 from app.core.settings import Settings
 from app.factory import create_app
-from tests.service.inprocess import activate_model
+from tests.service.inprocess import activate_model, finish_next
 from tests.service.servers import Postgres, Redis, find_program
+from tests.service.stack import post_scan
 
 
 @pytest.fixture(scope="session")
@@ -107,3 +108,28 @@ def clinician(client_for, model):
 @pytest.fixture
 def admin(client_for):
     return client_for("admin")
+
+
+@pytest.fixture
+def add(backend, clinician):
+    """Return a function that sends a scan, ends its screening with an outcome, and gives the id."""
+
+    def add_screening(outcome, scan=b"scan", **fields):
+        screening_id = post_scan(clinician, scan, **fields).json()["id"]
+        assert finish_next(backend, outcome) == screening_id
+        return screening_id
+
+    return add_screening
+
+
+@pytest.fixture
+def rescore(backend, clinician):
+    """The same for a rescoring, which with no outcome stays queued."""
+
+    def rescore_screening(screening_id, outcome=None, files=None, **fields):
+        reply = clinician.post(f"/v1/screenings/{screening_id}/rescore", data=fields, files=files)
+        assert reply.status_code == 202, reply.text
+        assert outcome is None or finish_next(backend, outcome) == reply.json()["id"]
+        return reply.json()["id"]
+
+    return rescore_screening

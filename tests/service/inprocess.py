@@ -30,5 +30,8 @@ def finish_next(backend, outcome):
     """End the job whose turn it is with this outcome, and return its screening's id."""
     claim = claim_next(backend)
     with backend.transaction() as db:
-        assert outcomes.finish(db, claim, outcome)
+        if claim.kind == "compare":
+            assert outcomes.finish_comparison(db, claim, outcome.result and outcome.result.outlier.flagged)
+        else:
+            assert outcomes.finish(db, claim, outcome)
     return claim.screening_id

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 
 import pytest
 from hypothesis import given
@@ -6,7 +7,7 @@ from hypothesis import settings as examples
 from hypothesis import strategies as st
 from sqlalchemy import func, select
 
-from app.core import database, outcomes, submission
+from app.core import database, outcomes, screenings, submission
 from app.core.submission import read_submission
 from app.core.tables.screenings import ScanRow, ScreeningRow
 from app.core.tables.work import JobRow
@@ -35,8 +36,8 @@ def test_a_scan_is_stored_whole_without_its_file_name(backend, clinic, model):
     claim = claim_next(backend)
     with backend.reading() as db:
         work = outcomes.work_for(db, claim)
-    assert (work.scan, work.extension) == (b"the scan", ".obj.gz")
-    assert (work.details.units, work.details.patient_ref, work.threshold) == ("cm", "P-1", 95)
+        assert screenings.stored_scan(db, work.screening_id) == (".obj.gz", b"the scan")
+    assert (work.details.hints.units, work.details.patient_ref, work.threshold) == ("cm", "P-1", 95)
 
 
 def test_age_and_sex_are_understood_as_people_type_them(clinic):
@@ -45,8 +46,11 @@ def test_age_and_sex_are_understood_as_people_type_them(clinic):
         ({"age": " 70 ", "sex": "M"}, 70, "male"),
         ({"age": "1.5", "sex": "Male"}, 1.5, "male"),
         ({"sex": "Other", "units": "", "landmarks": "", "patient_ref": ""}, 35, "unknown"),
-        (DATES, 7.499, "male"),
-        (DATES | {"age": "7", "birth_date": "2015/03/01", "capture_date": "2022-08-30T09:00"}, 7.499, "male"),
+        ({"age": "0"}, 0, "male"),
+        ({"age": "84"}, 84, "male"),
+        (DATES | {"birth_date": "2021-09-01", "capture_date": "2023-03-01"}, 1.5, "male"),
+        (DATES, 7.495, "male"),
+        (DATES | {"age": "7", "birth_date": "2015/03/01", "capture_date": "2022-08-30T09:00"}, 7.495, "male"),
     ]:
         document = post_scan(clinic, b"scan", **fields).json()
         assert (document["age"], document["sex"]) == (age, sex)
@@ -57,8 +61,11 @@ def test_a_bad_field_is_named_with_what_is_accepted_and_nothing_is_stored(backen
         ({"age": None}, "age", "decimal years"),
         ({"age": "nan"}, "age", "decimal years"),
         ({"age": "-3"}, "age", "decimal years"),
-        ({"age": "1.4"}, "age", "1.5 to 70"),
-        ({"age": "84"}, "age", "1.5 to 70"),
+        ({"age": "126"}, "age", "decimal years"),
+        ({"mirrored": "perhaps"}, "mirrored", "true or false"),
+        ({"leave_out": "chin, beard"}, "leave_out", "cheek_l"),
+        (DATES | {"birth_date": "0015-03-01"}, "birth_date", "date of birth is before 1900"),
+        (DATES | {"birth_date": "1900-01-01", "capture_date": "2025-01-01"}, "birth_date", "over 125"),
         ({"sex": None}, "sex", "female"),
         ({"sex": "2"}, "sex", "female"),
         ({"units": "feet"}, "units", "mm, cm"),
@@ -70,7 +77,7 @@ def test_a_bad_field_is_named_with_what_is_accepted_and_nothing_is_stored(backen
         (DATES | {"birth_date": "01/03/2015"}, "birth_date", "YYYY-MM-DD"),
         (DATES | {"capture_date": None}, "capture_date", "YYYY-MM-DD"),
         (DATES | {"capture_date": "2999-01-01"}, "capture_date", "future"),
-        (DATES | {"capture_date": "2014-01-01"}, "age", "before the date of birth"),
+        (DATES | {"capture_date": "2014-01-01"}, "capture_date", "before the date of birth"),
         (DATES | {"age": "12"}, "age", "7.5"),
     ]:
         reply = post_scan(clinic, b"scan", **fields)
@@ -96,7 +103,9 @@ def test_files_past_their_limits_are_refused(backend, clinic, monkeypatch):
     scan=st.binary(),
     name=st.text(),
     changed=st.dictionaries(
-        st.sampled_from(["age", "sex", "units", "patient_ref", *DATES]), st.text(), max_size=2
+        st.sampled_from(["age", "sex", "units", "patient_ref", "group", "mirrored", "leave_out", *DATES]),
+        st.text(),
+        max_size=2,
     ),
 )
 def test_any_text_is_either_read_or_refused_by_name(scan, name, changed):
@@ -107,6 +116,31 @@ def test_any_text_is_either_read_or_refused_by_name(scan, name, changed):
     else:
         assert database.unpack(read.packed_scan) == scan
         assert len(read.extension) <= 9
+
+
+def test_a_request_keeps_the_fingerprint_that_version_0_1_0_stored():
+    fields = DATES | {"sex": "f", "units": "cm", "patient_ref": "P-1"}
+    assert read_submission(b"scan", "", fields | {"mirrored": "no"}, b"points").fingerprint == (
+        "72ae211f0c43d2b4630a2f2bf53efa7b5ef7dc401cea6256842bfcdd9529ba7f"
+    )
+    changes = [{}, {"group": "a"}, {"mirrored": "yes"}, {"leave_out": "chin"}]
+    assert len({read_submission(b"scan", "", fields | more, None).fingerprint for more in changes}) == 4
+
+
+@examples(derandomize=True, deadline=None)
+@given(st.lists(st.dates(date(1910, 1, 1), date(2025, 1, 1)), min_size=2, max_size=2).map(sorted))
+def test_the_date_of_birth_is_found_again_or_not_at_all(dates):
+    fields = {"sex": "f", "birth_date": str(dates[0]), "capture_date": str(dates[1])}
+    found = submission.birth_date(read_submission(b"", "", fields, None).details)
+    assert found == dates[0] or (found is None and dates[0].day >= 28)
+
+
+def test_a_group_is_spelt_as_the_model_does_and_an_unknown_one_is_refused(backend, clinic):
+    assert post_scan(clinic, b"scan", group="Sami").json()["group"] == "Sami"
+    activate_model(backend, groups=["Finnish", "Welsh"])
+    assert post_scan(clinic, b"scan", group=" welsh").json()["group"] == "Welsh"
+    [error] = post_scan(clinic, b"scan", group="Sami").json()["errors"]
+    assert (error["field"], "Finnish, Welsh" in error["message"]) == ("group", True)
 
 
 def test_with_no_active_model_a_post_says_how_to_activate_one(backend, client_for):
@@ -171,6 +205,6 @@ def test_a_backlog_that_arrives_as_another_ends_does_not_starve_that_clinic(back
 
 @pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
 def test_a_wait_that_runs_out_leaves_the_screening_queued(clinic):
-    reply = post_scan(clinic, scan_file(), {"Prefer": "respond-async, wait=1"})
+    reply = post_scan(clinic, scan_file(), [("Prefer", "respond-async"), ("Prefer", "wait=1")])
     assert (reply.status_code, reply.json()["status"]) == (202, "queued")
     assert reply.headers["Preference-Applied"] == "wait=1"

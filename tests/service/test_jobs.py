@@ -50,6 +50,20 @@ def test_a_worker_that_lost_its_claim_cannot_write(backend, clinic):
     assert clinic.get(address).json()["result"]["outlier"]["percentile"] == 2
 
 
+def test_a_clock_set_back_strands_no_job(backend, clinic, monkeypatch):
+    ids = [post_scan(clinic, b"scan").json()["id"] for _ in range(2)]
+    living, _dead = claim_next(backend, "living"), claim_next(backend, "dead")
+    earlier = now() - timedelta(hours=1)
+    monkeypatch.setattr(jobs, "now", lambda: earlier)
+    with backend.transaction() as db:
+        jobs.renew(db, living)
+    sweeper.release_expired(backend)
+    assert [clinic.get(f"/v1/screenings/{id}").json()["status"] for id in ids] == ["running", "queued"]
+    with backend.reading() as db:
+        assert [claim.claimed_at for claim in jobs.claims_of(db, "living")] == [earlier]
+        assert jobs.waiting(db) == (1, 0)
+
+
 @pytest.mark.parametrize("settings", ["postgres"], indirect=True)
 def test_a_machine_that_freezes_in_mid_transaction_loses_its_locks(settings, backend, clinic, monkeypatch):
     screening_id = post_scan(clinic, b"scan").json()["id"]

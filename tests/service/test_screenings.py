@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import func, select, text, update
 from sqlalchemy.exc import DBAPIError
 
-from app.core import lists, outcomes
+from app.core import lists, outcomes, screenings
 from app.core.tables.base import now
 from app.core.tables.screenings import FileRow, ReviewRow, ScanRow, ScreeningRow
 from app.core.tables.work import JobRow
@@ -15,16 +15,6 @@ from tests.service.inprocess import activate_model, claim_next, finish_next
 from tests.service.stack import post_scan
 from tests.service.standin.science import CHIN_TERM, EYE_TERM, refused, scored
 from worker import sweeper
-
-
-@pytest.fixture
-def add(backend, clinician):
-    def add_screening(outcome, scan=b"scan", **fields):
-        screening_id = post_scan(clinician, scan, **fields).json()["id"]
-        assert finish_next(backend, outcome) == screening_id
-        return screening_id
-
-    return add_screening
 
 
 def listed(client, **query):
@@ -82,8 +72,9 @@ def test_a_patients_screenings_are_found_by_reference_in_any_case(clinic, add):
     assert listed(clinic, patient_ref="ЁЖ-1") == [second, first]
     assert listed(clinic, patient_ref="") == []
     assert listed(clinic, search="ж-1") == [second, other, first]
+    assert listed(clinic, search="ёж-1") == [second, first, other]
     assert listed(clinic, search="%") == [other]
-    assert listed(clinic, search=first) == [first]
+    assert listed(clinic, search=first) == listed(clinic, search=first[:8].upper()) == [first]
     since = clinic.get(f"/v1/screenings/{other}").json()["created_at"]
     assert (listed(clinic, created_from=since), listed(clinic, created_before=since)) == (
         [second, other],
@@ -91,6 +82,42 @@ def test_a_patients_screenings_are_found_by_reference_in_any_case(clinic, add):
     )
     for query in ({"patient": "Ёж-1"}, {"cursor": "junk"}, {"limit": 201}, {"created_from": "1700000000.5"}):
         assert clinic.get("/v1/screenings", params=query).json()["errors"][0]["field"] in query
+
+
+@pytest.mark.parametrize("order", ["newest", "worklist"])
+def test_a_search_is_counted_and_paged_both_ways_with_exact_matches_first(clinic, add, order):
+    exact = [add(scored(), patient_ref="P-1") for _ in range(3)][::-1]
+    partial = [add(scored(99), patient_ref=f"P-1{n}") for n in range(4)][::-1]
+    add(scored(), patient_ref="Q-1")
+
+    def page(**more):
+        query = {"search": "p-1", "order": order, "limit": 2, "count": True} | more
+        return clinic.get("/v1/screenings", params=query).json()
+
+    pages = [page()]
+    while cursor := pages[-1]["next_cursor"]:
+        pages.append(page(cursor=cursor))
+    assert [item["id"] for each in pages for item in each["items"]] == exact + partial
+    assert [(each["offset"], each["total"], each["exact"], each["hidden"]) for each in pages] == [
+        (offset, 7, 3, 0) for offset in (0, 2, 4, 6)
+    ]
+    assert pages[0]["previous_cursor"] is None
+    assert [page(cursor=each["previous_cursor"]) for each in pages[1:]] == pages[:-1]
+    flagged = page(flagged=True)
+    assert (flagged["total"], flagged["exact"], flagged["hidden"]) == (4, 0, 3)
+
+
+def test_a_clinician_downloads_the_scan_as_it_was_sent(clinic, clinician, client_for, admin, add):
+    sent = Random(0).randbytes(5000)
+    screening_id = add(refused(), sent, name="Zoë.PLY.gz")
+    address = f"/v1/screenings/{screening_id}/scan"
+    assert clinic.get(address).status_code == 403
+    assert client_for("clinician", "south").get(address).status_code == 404
+    reply = clinician.get(address)
+    assert reply.content == sent
+    assert reply.headers["Content-Disposition"] == f'attachment; filename="{screening_id}-scan.ply.gz"'
+    [event] = admin.get("/v1/audit", params={"action": "downloaded"}).json()["items"]
+    assert event["subject"] == screening_id
 
 
 def test_an_exported_list_is_whole_or_refused(clinic, add, monkeypatch):
@@ -143,10 +170,11 @@ def test_rescoring_makes_a_linked_screening_and_leaves_the_old_one(backend, clin
     claim = claim_next(backend)
     with backend.transaction() as db:
         work = outcomes.work_for(db, claim)
+        assert screenings.stored_scan(db, work.screening_id) == (".obj", b"the scan")
         outcomes.finish(db, claim, scored())
-    assert (work.scan, work.details.landmarks) == (b"the scan", b"points")
-    assert clinician.get(f"/v1/screenings/{old_id}").json() == old
-    assert listed(clinician, order="worklist") == [new["id"], old_id]
+    assert work.details.hints.landmarks == b"points"
+    assert clinician.get(f"/v1/screenings/{old_id}").json() == old | {"superseded_by": new["id"]}
+    assert listed(clinician, order="worklist") == [new["id"]]
 
 
 def test_erasure_removes_all_that_came_from_the_scan_and_leaves_the_trail(backend, clinician, admin, add):
@@ -182,6 +210,23 @@ def test_erasure_removes_all_that_came_from_the_scan_and_leaves_the_trail(backen
     assert not any(
         word in admin.get("/v1/audit").text for word in ("P-1", "private", '"refer"', "percentile")
     )
+
+
+def test_erasure_lists_what_goes_and_stops_if_the_list_has_grown(clinician, add, rescore):
+    wrong = add(scored(99))
+    address = f"/v1/screenings/{wrong}"
+    clinician.post(f"{address}/review", json={"decision": "refer"})
+    seen = clinician.get(f"{address}/erasure").headers["ETag"]
+    right = rescore(wrong, scored(), age="4")
+    assert clinician.delete(address, headers={"If-Match": seen}).status_code == 412
+
+    reply = clinician.get(f"{address}/erasure")
+    assert [each["id"] for each in reply.json()["screenings"]] == [wrong, right]
+    assert [(each["screening_id"], each["decision"]) for each in reply.json()["reviews"]] == [
+        (wrong, "refer")
+    ]
+    assert clinician.delete(address, headers={"If-Match": reply.headers["ETag"]}).status_code == 204
+    assert listed(clinician) == []
 
 
 @pytest.mark.parametrize("settings", ["sqlite"], indirect=True)

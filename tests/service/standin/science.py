@@ -4,15 +4,32 @@ import json
 import os
 import signal
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from types import SimpleNamespace
 
-from models.result import ModelCard, ModelManifest, Outcome, Refusal, Result, model_id
+from models.result import (
+    Change,
+    Geometry,
+    ModelCard,
+    ModelManifest,
+    Outcome,
+    Refusal,
+    Refused,
+    Result,
+    model_id,
+)
 
 CHIN_TERM, EYE_TERM = "HP:0000347", "HP:0000316"
+WIDTH = {"id": "en_r-en_l", "name": "Intercanthal width", "unit": "mm"}
+GEOMETRY = Geometry(landmarks={"prn": (0, 0, 0)}, measurements=[WIDTH | {"value": 21}])
 
 
 class InvalidBundle(ValueError):
+    pass
+
+
+class GpuFull(RuntimeError):
     pass
 
 
@@ -22,10 +39,10 @@ class Bundle:
     shift: float = 0.0
 
 
-def bundle_file(reference="simulated", min_age=1.5, max_age=70, shift=0):
+def bundle_file(reference="simulated", min_age=1.5, max_age=70, shift=0, **more):
     """Return a bundle whose model adds `shift` to every percentile."""
     return json.dumps(
-        {"reference": reference, "min_age": min_age, "max_age": max_age, "shift": shift}
+        {"reference": reference, "min_age": min_age, "max_age": max_age, "shift": shift, **more}
     ).encode()
 
 
@@ -60,8 +77,8 @@ def warm_up(bundle):
     pass
 
 
-def screen(data, subject, bundle, hints, *, name="", threshold=95.0, registration=None):
-    units, landmarks = hints.units, hints.landmarks
+def register(data, bundle, hints, name=""):
+    """Return the scan's orders, which serve as its registration."""
     orders = json.loads(data) if data.startswith(b"{") else {"refuse": True}
     if "started" in orders:
         with Path(orders["started"]).open("a") as started:
@@ -70,9 +87,52 @@ def screen(data, subject, bundle, hints, *, name="", threshold=95.0, registratio
         time.sleep(0.02)
     time.sleep(orders.get("sleep", 0))
     _misbehave(orders.get("do"))
-    if orders.get("refuse") and not landmarks:
+    if orders.get("refuse") and not (hints.landmarks or hints.points):
+        raise Refused(**dict(refused().refusal))
+    return orders
+
+
+def remember(registration, hints, bundle):
+    return json.dumps([hints.digest(), registration]).encode()
+
+
+def recall(stored, hints, bundle):
+    digest, registration = json.loads(stored)
+    return registration if digest == hints.digest() else None
+
+
+def score(registration, subject, bundle):
+    if not bundle.manifest.min_age <= subject.age_years <= bundle.manifest.max_age:
+        raise Refused(**dict(measured().refusal))
+    return SimpleNamespace(headline=SimpleNamespace(percentile=registration["percentile"] + bundle.shift))
+
+
+def screen(data, subject, bundle, hints, *, name="", threshold=95.0, registration=None):
+    try:
+        registration = registration or register(data, bundle, hints)
+    except Refused:
         return refused()
-    return scored(orders["percentile"] + bundle.shift, threshold, bundle.manifest.ref, units or "mm")
+    try:
+        percentile = score(registration, subject, bundle).headline.percentile
+        outcome = scored(percentile, threshold, bundle.manifest.ref, hints.units or "mm")
+    except Refused:
+        outcome = measured()
+    return replace(outcome, registration=remember(registration, hints, bundle))
+
+
+def change(before, before_subject, after, after_subject, bundle):
+    return changed(after.get("chin_mm", 0) - before.get("chin_mm", 0), bundle.manifest.ref)
+
+
+def changed(chin_mm=4, model=None):
+    regions = [{"name": "chin", "change_mm": chin_mm, "beyond_noise": abs(chin_mm) > 1}]
+    model = model or {"id": "stand-in", "reference": "simulated"}
+    return Change(regions=regions, measurements=[], model=model), {"change.ply": b"ply change"}
+
+
+def measured():
+    refusal = Refusal(code="age_not_covered", message="The face was measured, but not scored.")
+    return Outcome(refusal=refusal, geometry=GEOMETRY, files={"viewer.safetensors": b"the scan and the fit"})
 
 
 def refused():
@@ -107,5 +167,7 @@ def _misbehave(how):
     if how == "exhaust":
         hoard = [b"x" * 2**20 for _ in range(600)]
         time.sleep(len(hoard))
+    if how == "fill_gpu":
+        raise GpuFull
     if how == "raise":
         raise RuntimeError("an error that quotes patient SECRET-REF")

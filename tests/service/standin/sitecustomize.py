@@ -13,5 +13,8 @@ sys.modules["models.bundle.files"] = SimpleNamespace(
     load_bundle=science.load_bundle,
     starter_bytes=science.starter_bytes,
 )
-sys.modules["models.pipeline"] = SimpleNamespace(screen=science.screen, warm_up=science.warm_up)
-sys.modules["models.device"] = SimpleNamespace(choose=lambda name: "cpu", OUT_OF_MEMORY=(MemoryError,))
+sys.modules["models.pipeline"] = sys.modules["models.visits"] = science
+sys.modules["models.registration.registration"] = SimpleNamespace(Registration=dict)
+sys.modules["models.device"] = SimpleNamespace(
+    choose=lambda name: "cpu", OUT_OF_MEMORY=(MemoryError, science.GpuFull)
+)

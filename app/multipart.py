@@ -1,0 +1,62 @@
+"""Reading a multipart form whole and as it was meant, or not at all. Starlette's parser is more forgiving."""
+
+from contextlib import aclosing
+
+from python_multipart.multipart import parse_options_header
+from starlette.datastructures import FormData, Headers
+from starlette.exceptions import HTTPException
+from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.requests import Request
+
+# Under any other transfer encoding, a part's bytes are not its content.
+_UNENCODED = ("7bit", "8bit", "binary")
+
+
+async def strict_form(request: Request) -> FormData:
+    """Return the request's form, which `request.form()` gives from then on."""
+    kind, _ = parse_options_header(request.headers.get("Content-Type"))
+    if kind == b"multipart/form-data" and request._form is None:
+        try:
+            async with aclosing(request.stream()) as stream:
+                request._form = await _StrictParser(request.headers, stream).parse()
+        except MultiPartException as error:
+            raise HTTPException(400, error.message) from None
+    return await request.form()
+
+
+class _StrictParser(MultiPartParser):
+    _closed = False
+
+    def on_end(self) -> None:
+        self._closed = True
+
+    def on_part_end(self) -> None:
+        part = self._current_part
+        headers = Headers(raw=part.item_headers)
+        if headers.get("Content-Transfer-Encoding", "binary").lower() not in _UNENCODED:
+            raise MultiPartException("A part has a Content-Transfer-Encoding. Send its bytes as they are.")
+        charset = _charset(headers) or _charset(self.headers) or "utf-8"
+        if part.file is None and not _reads_as_utf8(part.data, charset):
+            raise MultiPartException("A field of the form is not in UTF-8. Send every field in UTF-8.")
+        super().on_part_end()
+
+    async def parse(self) -> FormData:
+        form = await super().parse()
+        if not self._closed:
+            await form.close()
+            raise MultiPartException(
+                "The form has no closing boundary, so it may be cut short. Send it whole."
+            )
+        return form
+
+
+def _charset(headers: Headers) -> str:
+    return parse_options_header(headers.get("Content-Type"))[1].get(b"charset", b"").decode("latin-1")
+
+
+def _reads_as_utf8(text: bytearray, charset: str) -> bool:
+    """Many libraries declare ISO-8859-1 on every field, which does no harm to one that is plain ASCII."""
+    try:
+        return text.decode(charset) == text.decode()
+    except (ValueError, LookupError):
+        return False
