@@ -1,5 +1,8 @@
-"""HTTP rules that the API and the site share: the size of a body, and the status of each error."""
+"""HTTP rules that the API and the site share: the size and pace of a body, and the status of each error."""
 
+import threading
+
+import anyio
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -12,6 +15,12 @@ from models.subject import InvalidField
 
 MAX_PLAIN_BYTES = 2**20
 MAX_UPLOAD_BYTES = MAX_SCAN_BYTES + MAX_LANDMARK_BYTES + MAX_PLAIN_BYTES
+# A body has stalled when this little more of it has not come within this time.
+STALL_BYTES = 2**12
+STALL_S = 30
+
+# Held while an upload is read and stored, which takes a few of its parts' worth of memory.
+STORING = threading.Semaphore(4)
 
 STATUSES: dict[type[Exception], int] = {
     errors.WrongPassword: 401,
@@ -44,18 +53,33 @@ class BodyLimit:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
+        return await self.app(scope, _LimitedBody(scope, receive).receive, send)
+
+
+class _LimitedBody:
+    def __init__(self, scope: Scope, receive: Receive) -> None:
         length = Headers(scope=scope).get("content-length", "")
-        declared, received = int(length) if length.isdecimal() else 0, 0
+        self._scope, self._receive = scope, receive
+        self._declared, self._received = int(length) if length.isdecimal() else 0, 0
+        self._is_whole, self._waited_s = False, 0.0
 
-        async def receive_within_limit() -> Message:
-            nonlocal received
-            _check(scope, declared)
-            message = await receive()
-            received += len(message.get("body", b""))
-            _check(scope, received)
-            return message
-
-        return await self.app(scope, receive_within_limit, send)
+    async def receive(self) -> Message:
+        if self._is_whole:
+            return await self._receive()
+        _check(self._scope, self._declared)
+        before, start = self._received, anyio.current_time()
+        try:
+            with anyio.fail_after(STALL_S - self._waited_s):
+                message = await self._receive()
+        except TimeoutError:
+            detail = f"The request stalled for {STALL_S} s, and nothing was stored. Send it again."
+            raise HTTPException(408, detail, {"Connection": "close"}) from None
+        self._received += len(message.get("body", b""))
+        self._is_whole = not message.get("more_body", False)
+        has_advanced = self._received // STALL_BYTES > before // STALL_BYTES
+        self._waited_s = 0 if has_advanced else self._waited_s + anyio.current_time() - start
+        _check(self._scope, self._received)
+        return message
 
 
 def _check(scope: Scope, size: int) -> None:

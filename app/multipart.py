@@ -8,6 +8,10 @@ from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
+from app.limits import MAX_PLAIN_BYTES
+
+# No form has more than two. A few more get a message that names the field.
+MAX_FILES = 8
 # Under any other transfer encoding, a part's bytes are not its content.
 _UNENCODED = ("7bit", "8bit", "binary")
 
@@ -18,14 +22,24 @@ async def strict_form(request: Request) -> FormData:
     if kind == b"multipart/form-data" and request._form is None:
         try:
             async with aclosing(request.stream()) as stream:
-                request._form = await _StrictParser(request.headers, stream).parse()
+                request._form = await _StrictParser(request.headers, stream, max_files=MAX_FILES).parse()
         except MultiPartException as error:
             raise HTTPException(400, error.message) from None
     return await request.form()
 
 
 class _StrictParser(MultiPartParser):
-    _closed = False
+    # Little, as any number of uploads may be arriving at once.
+    spool_max_size = 2**16
+    _closed, _text_bytes = False, 0
+
+    def on_part_data(self, data: bytes, start: int, end: int) -> None:
+        if self._current_part.file is None:
+            self._text_bytes += end - start
+        if self._text_bytes > MAX_PLAIN_BYTES:
+            advice = "Send a file with its file name."
+            raise MultiPartException(f"The form's text is over {MAX_PLAIN_BYTES // 2**20} MiB. {advice}")
+        super().on_part_data(data, start, end)
 
     def on_end(self) -> None:
         self._closed = True

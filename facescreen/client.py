@@ -27,7 +27,8 @@ Source = str | Path | bytes
 LONG_POLL_S = 25
 TIMEOUT_S = 120
 MAX_RETRY_DELAY_S = 30
-GATEWAY_FAULTS = (502, 504)
+# An upload that stalled, and a gateway that lost the service.
+PASSING_FAULTS = (408, 502, 504)
 
 
 class _Stated(TypedDict, total=False):
@@ -220,7 +221,7 @@ class Client:
                 if reply.is_success:
                     return reply
                 retry_after = reply.headers.get("Retry-After", "")
-                if last or not (retry_after or reply.status_code in GATEWAY_FAULTS):
+                if last or not (retry_after or reply.status_code in PASSING_FAULTS):
                     raise _service_error(reply)
                 delay_s = int(retry_after) if retry_after.isdecimal() else delay_s
             time.sleep(min(delay_s, MAX_RETRY_DELAY_S))

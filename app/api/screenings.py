@@ -1,6 +1,5 @@
 """Submitting, reading and correcting screenings."""
 
-import threading
 from typing import Annotated, Any
 
 from fastapi import Depends, File, Header, Query, Response
@@ -14,14 +13,12 @@ from app.api.waiting import Wait, awaited
 from app.core import intake, lists, screenings, visits
 from app.core.documents import Page
 from app.core.submission import read_submission
+from app.limits import STORING
 from facescreen.documents import Screening
 from models.result import Plain
 
 senders = router_for("clinic", "clinician", tag="Screenings", uploads=True)
 readers = router_for("clinic", "clinician", tag="Screenings")
-
-# A scan is held in memory while it is compressed and stored. This bounds how many are.
-_STORING = threading.Semaphore(4)
 
 IdempotencyKey = Annotated[
     str, Header(description="A retry with the same key and content gets the same screening.")
@@ -53,8 +50,8 @@ async def submit_screening(
     """Send a scan with the sex, and either the age or the dates of birth and capture."""
 
     def store() -> Screening:
-        with _STORING:
-            scan, name = form.scan.file.read(), form.scan.filename or ""
+        with STORING:
+            scan, name = form.scan.file, form.scan.filename or ""
             submission = read_submission(scan, name, form.fields(), form.landmark_bytes())
             with backend.transaction() as db:
                 return intake.submit(db, caller, submission, idempotency_key)

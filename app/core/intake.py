@@ -3,7 +3,7 @@
 from dataclasses import replace
 from importlib.metadata import version
 
-from sqlalchemy import select
+from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
 from app.core import audit, credentials, database, jobs, releases, screenings
@@ -13,7 +13,7 @@ from app.core.errors import Conflict, Superseded
 from app.core.releases import Active
 from app.core.screenings import details_of, urgency_of
 from app.core.submission import Details, Fields, Submission, fingerprint
-from app.core.tables.screenings import ScanRow, ScreeningRow
+from app.core.tables.screenings import ScanPartRow, ScanRow, ScreeningRow
 from app.core.text import one_line
 from facescreen.documents import UNFINISHED, Screening
 from models.subject import InvalidField, known_group
@@ -30,10 +30,7 @@ def submit(
         return earlier
     active = releases.require_active(db)
     row = _admit(db, caller, _in_terms_of(active, submission.details), active, key, submission.fingerprint)
-    scan = ScanRow(extension=submission.extension, packed=submission.packed_scan)
-    db.add(scan)
-    db.flush()
-    row.scan_id = scan.id
+    row.scan_id = _store_scan(db, submission)
     _queue(db, row)
     audit.record(db, caller, "submitted", row.id)
     return screenings.describe(db, row)
@@ -73,6 +70,15 @@ def rescore(
     _supersede(db, current, row)
     audit.record(db, caller, "rescored", row.id, f"from {current.id}")
     return screenings.describe(db, row)
+
+
+def _store_scan(db: Session, submission: Submission) -> str:
+    scan = ScanRow(extension=submission.extension, packed=submission.packed_start)
+    db.add(scan)
+    db.flush()
+    for number, packed in enumerate(submission.packed_rest(), 1):
+        db.execute(insert(ScanPartRow), {"scan_id": scan.id, "number": number, "packed": packed})
+    return scan.id
 
 
 def _already_answers(row: ScreeningRow, details: Details, active: Active) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
+from itertools import chain
 from typing import Literal
 
 from sqlalchemy import ColumnElement, select
@@ -13,7 +14,7 @@ from app.core.corrections import STROKES
 from app.core.errors import Conflict, NotFound
 from app.core.submission import Details
 from app.core.tables.base import Document
-from app.core.tables.screenings import FileRow, ReviewRow, ScanRow, ScreeningRow
+from app.core.tables.screenings import FileRow, ReviewRow, ScanPartRow, ScanRow, ScreeningRow
 from app.records.record import Record
 from facescreen.documents import UNFINISHED, Screening, Status
 from models.hints import Hints
@@ -176,11 +177,15 @@ def scan(db: Session, caller: Caller, screening_id: str) -> tuple[str, bytes]:
 
 
 def stored_scan(db: Session, screening_id: str) -> tuple[str, bytes] | None:
-    query = (
-        select(ScanRow.extension, ScanRow.packed).join(ScreeningRow).where(ScreeningRow.id == screening_id)
+    query = select(ScanRow.id, ScanRow.extension, ScanRow.packed).join(ScreeningRow)
+    # The lock holds off an erasure, which between the two queries would leave a scan cut short.
+    query = query.where(ScreeningRow.id == screening_id).with_for_update(
+        read=True, key_share=True, of=ScanRow
     )
-    found = db.execute(query).first()
-    return None if found is None else (found.extension, database.unpack(found.packed))
+    if (found := db.execute(query).first()) is None:
+        return None
+    rest = db.scalars(select(ScanPartRow.packed).filter_by(scan_id=found.id).order_by(ScanPartRow.number))
+    return found.extension, b"".join(map(database.unpack, chain([found.packed], rest)))
 
 
 def record(db: Session, screening: Screening) -> Record:

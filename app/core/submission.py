@@ -1,11 +1,13 @@
 """Reading what a clinic sends with a scan. Nothing here touches the database."""
 
 import hashlib
+import io
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
+from typing import BinaryIO
 
 from app.core import database
 from app.core.errors import TooLarge
@@ -29,6 +31,8 @@ Fields = Mapping[str, str | None]
 
 # Thousands of points fit in far less. A larger file is a scan in the wrong field.
 MAX_LANDMARK_BYTES = 2**20
+# A scan is stored in parts, as a database and its driver make several copies of each value in memory.
+PART_BYTES = 8 * 2**20
 # An age given beside the dates may be in completed years.
 AGE_AGREEMENT_YEARS = 1.0
 # A thousandth of a year tells one day from the next.
@@ -54,16 +58,29 @@ class Details:
 @dataclass(frozen=True)
 class Submission:
     details: Details
-    packed_scan: bytes
+    scan: BinaryIO
+    packed_start: bytes
+    """The scan's first part, compressed. Most scans have no other."""
     extension: str
     """All that is kept of the file's name, which often holds the patient's."""
     fingerprint: str
     """Equal for two requests with the same content."""
 
+    def packed_rest(self) -> Iterator[bytes]:
+        self.scan.seek(PART_BYTES)
+        while part := self.scan.read(PART_BYTES):
+            yield database.pack(part)
 
-def read_submission(scan: bytes, file_name: str, fields: Fields, landmarks: bytes | None) -> Submission:
-    """Check the fields and compress the scan. Call it outside a transaction, as that takes a while."""
-    if len(scan) > MAX_SCAN_BYTES:
+
+def read_submission(
+    scan: BinaryIO | bytes, file_name: str, fields: Fields, landmarks: bytes | None
+) -> Submission:
+    """Check the fields and read the scan through. Call it outside a transaction, as that takes a while.
+
+    A file must stay open until the submission is stored.
+    """
+    scan = io.BytesIO(scan) if isinstance(scan, bytes) else scan
+    if scan.seek(0, io.SEEK_END) > MAX_SCAN_BYTES:
         raise TooLarge(f"The scan is over {MAX_SCAN_BYTES // 2**20} MiB. Export it with fewer triangles.")
     born, captured = read_date("birth_date", fields), read_date("capture_date", fields)
     age_years = read_age(fields, born, captured)
@@ -78,8 +95,12 @@ def read_submission(scan: bytes, file_name: str, fields: Fields, landmarks: byte
     counted = round((captured - born).days / DAYS_PER_YEAR, AGE_DECIMALS) if born and captured else age_years
     sent = replace(details, subject=replace(details.subject, age_years=counted))
     extension = _EXTENSION.search(file_name.lower())
-    digest = fingerprint(hashlib.sha256(scan).hexdigest(), sent)
-    return Submission(details, database.pack(scan), extension[0] if extension else "", digest)
+    scan.seek(0)
+    digest = hashlib.sha256(start := scan.read(PART_BYTES))
+    while part := scan.read(PART_BYTES):
+        digest.update(part)
+    suffix = extension[0] if extension else ""
+    return Submission(details, scan, database.pack(start), suffix, fingerprint(digest.hexdigest(), sent))
 
 
 def fingerprint(source: str, details: Details) -> str:

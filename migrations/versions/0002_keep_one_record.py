@@ -43,6 +43,13 @@ def _widen_screenings() -> None:
 
 def _create_tables() -> None:
     op.create_table(
+        "scan_parts",
+        _link("scan_id", "scans"),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("packed", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("scan_id", "number"),
+    )
+    op.create_table(
         "registrations",
         _link("screening_id", "screenings"),
         *(sa.Column(name, TEXT, nullable=False) for name in ("model_id", "hints_digest")),
@@ -75,7 +82,7 @@ def _create_tables() -> None:
         jobs.create_foreign_key("fk_jobs_change_id", "changes", ["change_id"], ["id"], ondelete="CASCADE")
     if op.get_bind().dialect.name == "postgresql":
         # These are compressed already, so Postgres need not try.
-        for table in ("registrations", "change_files"):
+        for table in ("scan_parts", "registrations", "change_files"):
             op.execute(f"ALTER TABLE {table} ALTER COLUMN packed SET STORAGE EXTERNAL")
 
 

@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
+from random import Random
 
 import pytest
 from hypothesis import given
@@ -9,7 +10,7 @@ from sqlalchemy import func, select
 
 from app.core import database, outcomes, screenings, submission
 from app.core.submission import read_submission
-from app.core.tables.screenings import ScanRow, ScreeningRow
+from app.core.tables.screenings import ScanPartRow, ScanRow, ScreeningRow
 from app.core.tables.work import JobRow
 from models.subject import InvalidField
 from tests.service.inprocess import activate_model, claim_next, finish_next
@@ -38,6 +39,18 @@ def test_a_scan_is_stored_whole_without_its_file_name(backend, clinic, model):
         work = outcomes.work_for(db, claim)
         assert screenings.stored_scan(db, work.screening_id) == (".obj.gz", b"the scan")
     assert (work.details.hints.units, work.details.patient_ref, work.threshold) == ("cm", "P-1", 95)
+
+
+def test_a_large_scan_is_stored_in_parts_that_make_the_whole(backend, clinician, monkeypatch):
+    monkeypatch.setattr(submission, "PART_BYTES", 1000)
+    key = {"Idempotency-Key": "k"}
+    scans = [Random(size).randbytes(size) for size in (0, 999, 1000, 1001, 12_000)]
+    addresses = [post_scan(clinician, scan).headers["Location"] for scan in scans]
+    assert [clinician.get(f"{address}/scan").content for address in addresses] == scans
+    clinician.delete(addresses[-1])
+    with backend.reading() as db:
+        assert db.scalar(select(func.count()).select_from(ScanPartRow)) == 1
+    assert [post_scan(clinician, scans[-1] + end, key).status_code for end in (b"a", b"b")] == [202, 422]
 
 
 def test_age_and_sex_are_understood_as_people_type_them(clinic):
@@ -114,7 +127,7 @@ def test_any_text_is_either_read_or_refused_by_name(scan, name, changed):
     except InvalidField as error:
         assert error.field in changed.keys() | {"capture_date"}
     else:
-        assert database.unpack(read.packed_scan) == scan
+        assert database.unpack(read.packed_start) == scan
         assert len(read.extension) <= 9
 
 

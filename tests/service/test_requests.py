@@ -1,10 +1,13 @@
-"""Requests that are cut short, in another charset, or outlast their key."""
+"""Requests that are cut short, stalled, in another charset, or outlast their key."""
 
 from concurrent.futures import ThreadPoolExecutor
 
+import anyio
+import httpx
 import pytest
 from sqlalchemy import func, select, update
 
+from app import limits
 from app.api import screenings as routes
 from app.core import jobs
 from app.core.tables.access import KeyRow
@@ -52,6 +55,7 @@ def test_a_form_that_could_change_a_reference_is_refused(backend, clinic):
         (send(clinic, "Zoë".encode("latin-1")), "UTF-8"),
         (send(clinic, b"P-1", declared(b"nonesuch")), "UTF-8"),
         (send(clinic, b"UC0x", b"Content-Transfer-Encoding: base64"), "as they are"),
+        (send(clinic, bytes(2**20)), "over 1 MiB"),
     ]:
         assert (reply.status_code, cause in reply.json()["detail"]) == (400, True)
     assert scans_stored(backend) == 0
@@ -60,6 +64,24 @@ def test_a_form_that_could_change_a_reference_is_refused(backend, clinic):
 def test_a_form_that_can_be_read_one_way_only_is_accepted(clinic):
     assert send(clinic, b"P-1", declared(b"ISO-8859-1"), b"\r\n--B--").json()["patient_ref"] == "P-1"
     assert send(clinic, "Ёж".encode(), declared(b'"UTF-8"')).json()["patient_ref"] == "Ёж"
+
+
+@pytest.mark.parametrize("pause_s", [60, 0.01])
+def test_an_upload_that_stalls_or_only_trickles_is_ended(backend, clinic, shared_app, monkeypatch, pause_s):
+    async def body():
+        yield b'--B\r\nContent-Disposition: form-data; name="scan"; filename="a.obj"\r\n\r\n'
+        while True:
+            await anyio.sleep(pause_s)
+            yield b"v"
+
+    async def upload():
+        headers = {**clinic.headers, "Content-Type": "multipart/form-data; boundary=B"}
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(shared_app), headers=headers) as client:
+            return await client.post("http://testserver/v1/screenings", content=body())
+
+    monkeypatch.setattr(limits, "STALL_S", 0.2)
+    reply = anyio.run(upload)
+    assert (reply.status_code, reply.headers["Connection"], scans_stored(backend)) == (408, "close", 0)
 
 
 def test_a_key_revoked_during_an_upload_stores_nothing(backend, clinic, monkeypatch):

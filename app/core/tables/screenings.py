@@ -21,6 +21,15 @@ class ScanRow(Base):
     packed: Mapped[bytes] = mapped_column(deferred=True)
 
 
+class ScanPartRow(Base):
+    """What follows `ScanRow.packed` in a large scan. Each part is compressed alone."""
+
+    __tablename__ = "scan_parts"
+    scan_id: Mapped[str] = mapped_column(ForeignKey("scans.id", ondelete="CASCADE"), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    packed: Mapped[bytes]
+
+
 class ScreeningRow(Base):
     __tablename__ = "screenings"
     id: Mapped[Id]
