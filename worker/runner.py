@@ -26,7 +26,7 @@ T = TypeVar("T")
 REPORT_EVERY_S = 1
 DATABASE_RETRY_S = 1
 # Time for whatever else fills the GPU to finish, before the job is tried again.
-GPU_RETRY_S = 3
+GPU_RETRY_S = 2
 
 log = structlog.get_logger()
 

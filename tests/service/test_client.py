@@ -52,6 +52,29 @@ def test_the_client_takes_a_screening_from_scan_to_erasure(client):
         client.get(refused.id)
 
 
+def test_the_client_corrects_decides_and_compares_visits(client):
+    before = client.screen(scan_file(), age=1, sex="f", patient_ref="P-1", leave_out=["chin", "nose"])
+    assert (before.refusal.code, before.registered, before.leave_out) == (
+        "age_not_covered",
+        True,
+        ["nose", "chin"],
+    )
+    wrong = client.screen(scan_file(chin_mm=4), age=14, sex="f", patient_ref="P-2", mirrored=True)
+    after = client.wait(client.rescore(wrong.id, age=4, points={"prn": (1, 2, 3)}, clear=["mirrored"]).id)
+    assert (wrong.mirrored, after.mirrored, after.landmarks_given) == (True, False, True)
+    client.correct_reference(after.id, "P-1")
+    assert [each.id for each in client.visits(after.id)] == [before.id, after.id]
+    assert client.change(after.id, since=before.id).regions[0].change_mm == 4
+    assert client.download_change(after.id, before.id, "change.ply") == b"ply change"
+
+    client.review(after.id, "refer", absent=[CHIN_TERM], if_match=after.etag)
+    with pytest.raises(ServiceError, match="412"):
+        client.review(after.id, "no_referral", if_match=after.etag)
+    assert [each.absent for each in client.reviews(wrong.id)] == [[CHIN_TERM]]
+    client.erase(wrong.id, if_match=client.erasure(wrong.id).etag)
+    assert [each.id for each in client.screenings(search="P-", superseded=False)] == [before.id]
+
+
 def test_a_lost_reply_is_retried_without_doubling_the_screening(client, monkeypatch):
     send, replies = httpx.Client.send, []
 
@@ -101,7 +124,7 @@ def test_submit_prints_the_result_and_exits_by_the_outcome(run, tmp_path):
     }  # fmt: skip
     refused = submit(b"junk", "--age", "7", "--json")
     assert (refused.exit_code, json.loads(refused.stdout)["status"]) == (3, "refused")
-    assert submit(scan_file(), "--age", "0.5").exit_code == 2
+    assert [submit(scan_file(), "--age", age).exit_code for age in ("0.5", "500")] == [3, 2]
     assert submit(scan_file(do="raise"), "--age", "7").exit_code == 1
 
     assert run("keys", "revoke", key).exit_code == 0

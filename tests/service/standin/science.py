@@ -62,6 +62,8 @@ def load_bundle(data, device="cpu"):
     if model_id(data) == os.environ.get("STANDIN_UNREADABLE_MODEL"):
         raise InvalidBundle("This version cannot read the bundle.")
     _misbehave(described.pop("do", None))
+    if not Path(described.pop("gpu_full_until", ".")).exists():
+        raise GpuFull
     shift = described.pop("shift")
     card = ModelCard(name="Stand-in", population="None", ancestry="none", people=0, tuned_on="", limits=[])
     return Bundle(
@@ -167,7 +169,5 @@ def _misbehave(how):
     if how == "exhaust":
         hoard = [b"x" * 2**20 for _ in range(600)]
         time.sleep(len(hoard))
-    if how == "fill_gpu":
-        raise GpuFull
     if how == "raise":
         raise RuntimeError("an error that quotes patient SECRET-REF")
