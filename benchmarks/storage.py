@@ -106,10 +106,11 @@ def bytes_per_screening() -> dict[str, float]:
                     text("SELECT relname, pg_total_relation_size(relid) FROM pg_stat_user_tables")
                 ).all()
             )
-        scan, files = tables.pop("scans"), tables.pop("files")
+        scan, files = tables.pop("scans") + tables.pop("scan_parts"), tables.pop("files")
         return {
             "The scan": scan,
             "Meshes and pictures": files,
+            "The registration": tables.pop("registrations"),
             "The result and the rest": sum(tables.values()),
         }
 

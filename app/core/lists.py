@@ -7,7 +7,18 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AwareDatetime, BeforeValidator, ConfigDict, Field, TypeAdapter, WithJsonSchema
-from sqlalchemy import ColumnElement, Select, SQLColumnExpression, case, false, func, select, tuple_
+from sqlalchemy import (
+    ColumnElement,
+    Select,
+    SQLColumnExpression,
+    and_,
+    case,
+    false,
+    func,
+    literal,
+    select,
+    tuple_,
+)
 from sqlalchemy.orm import Session
 
 from app.core import audit, releases, screenings, visits
@@ -23,6 +34,8 @@ from models.subject import InvalidField
 
 MAX_PAGE = 200
 MAX_EXPORTED = 10_000
+# Counting further would make each page slower as the archive grows. A count above this means only "more".
+MAX_COUNTED = 10_000
 
 # The start of an id, no shorter than lists show it.
 _SHORT_ID = re.compile(r"[0-9a-f]{8}[0-9a-f-]{0,28}")
@@ -67,9 +80,7 @@ class Filter(Plain):
 class Query(Filter):
     cursor: str | None = None
     limit: int = Field(default=50, ge=1, le=MAX_PAGE)
-    count: bool = Field(
-        default=False, description="Count the matches too, which is slower in a large archive."
-    )
+    count: bool = Field(default=False, description="Count the matches too. 10,001 stands for more.")
 
 
 class _Place(NamedTuple):
@@ -89,11 +100,13 @@ def page(db: Session, caller: Caller, query: Query) -> CountedPage:
     """Return one page, with its counts."""
     rows, listed = _page(db, caller, query)
     passing = [screenings.visible_to(caller), *_conditions(query)]
-    total, search = _count(db, *passing), _folded("search", query.search)
-    ahead = _beyond(_place(rows[0], query, backward=True), query) if rows and listed.previous_cursor else None
+    search, offset = _folded("search", query.search), 0
+    if rows and listed.previous_cursor:
+        offset = _count(db, *passing, _beyond(_place(rows[0], query, backward=True), query))
+    is_last = listed.next_cursor is None and (rows or listed.previous_cursor is None)
     counts = {
-        "total": total,
-        "offset": 0 if ahead is None else _count(db, *passing, ahead),
+        "total": offset + len(rows) if is_last else _count(db, *passing),
+        "offset": offset,
         "exact": _count(db, *passing, ScreeningRow.patient_key == search) if search else 0,
         "hidden": _count_hidden(db, caller, query),
     }
@@ -159,15 +172,17 @@ def _from_place(caller: Caller, query: Query, place: _Place | None) -> Select[Sc
 
 
 def _count(db: Session, *conditions: ColumnElement[bool]) -> int:
-    return db.execute(select(func.count()).select_from(ScreeningRow).where(*conditions)).scalar_one()
+    some = select(literal(1)).select_from(ScreeningRow).where(*conditions).limit(MAX_COUNTED + 1)
+    return db.execute(select(func.count()).select_from(some.subquery())).scalar_one()
 
 
 def _count_hidden(db: Session, caller: Caller, wanted: Filter) -> int:
     matching, states = _matching(wanted), _in_state(wanted)
     if not matching or not states:
         return 0
-    found = [screenings.visible_to(caller), *matching, *_as_current(wanted)]
-    return _count(db, *found) - _count(db, *found, *states)
+    # Not a plain negation: an unscored screening is neither flagged nor unflagged.
+    hidden = and_(*states).is_not(True)
+    return _count(db, screenings.visible_to(caller), *matching, *_as_current(wanted), hidden)
 
 
 def _conditions(wanted: Filter) -> list[ColumnElement[bool]]:

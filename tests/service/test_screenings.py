@@ -85,7 +85,7 @@ def test_a_patients_screenings_are_found_by_reference_in_any_case(clinic, add):
 
 
 @pytest.mark.parametrize("order", ["newest", "worklist"])
-def test_a_search_is_counted_and_paged_both_ways_with_exact_matches_first(clinic, add, order):
+def test_a_search_is_counted_and_paged_both_ways_with_exact_matches_first(clinic, add, order, monkeypatch):
     exact = [add(scored(), patient_ref="P-1") for _ in range(3)][::-1]
     partial = [add(scored(99), patient_ref=f"P-1{n}") for n in range(4)][::-1]
     add(scored(), patient_ref="Q-1")
@@ -105,6 +105,10 @@ def test_a_search_is_counted_and_paged_both_ways_with_exact_matches_first(clinic
     assert [page(cursor=each["previous_cursor"]) for each in pages[1:]] == pages[:-1]
     flagged = page(flagged=True)
     assert (flagged["total"], flagged["exact"], flagged["hidden"]) == (4, 0, 3)
+    add(refused(), patient_ref="P-1")
+    assert page(flagged=True)["hidden"] == 4
+    monkeypatch.setattr(lists, "MAX_COUNTED", 4)
+    assert page()["total"] == 5
 
 
 def test_a_clinician_downloads_the_scan_as_it_was_sent(clinic, clinician, client_for, admin, add):
