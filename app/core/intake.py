@@ -73,10 +73,11 @@ def rescore(
 
 
 def _store_scan(db: Session, submission: Submission) -> str:
-    scan = ScanRow(extension=submission.extension, packed=submission.packed_start)
+    parts = submission.packed_parts()
+    scan = ScanRow(extension=submission.extension, packed=next(parts, database.pack(b"")))
     db.add(scan)
     db.flush()
-    for number, packed in enumerate(submission.packed_rest(), 1):
+    for number, packed in enumerate(parts, 1):
         db.execute(insert(ScanPartRow), {"scan_id": scan.id, "number": number, "packed": packed})
     return scan.id
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
+from itertools import islice
 from typing import BinaryIO
 
 from app.core import database
@@ -32,7 +33,9 @@ Fields = Mapping[str, str | None]
 # Thousands of points fit in far less. A larger file is a scan in the wrong field.
 MAX_LANDMARK_BYTES = 2**20
 # A scan is stored in parts, as a database and its driver make several copies of each value in memory.
-PART_BYTES = 8 * 2**20
+PART_BYTES = 2**20
+# This many, which is most of a usual scan, are compressed before the transaction that others wait for.
+PARTS_PACKED_AHEAD = 8
 # An age given beside the dates may be in completed years.
 AGE_AGREEMENT_YEARS = 1.0
 # A thousandth of a year tells one day from the next.
@@ -59,17 +62,15 @@ class Details:
 class Submission:
     details: Details
     scan: BinaryIO
-    packed_start: bytes
-    """The scan's first part, compressed. Most scans have no other."""
+    packed_ahead: list[bytes]
     extension: str
     """All that is kept of the file's name, which often holds the patient's."""
     fingerprint: str
     """Equal for two requests with the same content."""
 
-    def packed_rest(self) -> Iterator[bytes]:
-        self.scan.seek(PART_BYTES)
-        while part := self.scan.read(PART_BYTES):
-            yield database.pack(part)
+    def packed_parts(self) -> Iterator[bytes]:
+        yield from self.packed_ahead
+        yield from map(database.pack, _parts(self.scan, len(self.packed_ahead)))
 
 
 def read_submission(
@@ -95,12 +96,18 @@ def read_submission(
     counted = round((captured - born).days / DAYS_PER_YEAR, AGE_DECIMALS) if born and captured else age_years
     sent = replace(details, subject=replace(details.subject, age_years=counted))
     extension = _EXTENSION.search(file_name.lower())
-    scan.seek(0)
-    digest = hashlib.sha256(start := scan.read(PART_BYTES))
-    while part := scan.read(PART_BYTES):
+    digest = hashlib.sha256()
+    for part in _parts(scan):
         digest.update(part)
+    ahead = [database.pack(part) for part in islice(_parts(scan), PARTS_PACKED_AHEAD)]
     suffix = extension[0] if extension else ""
-    return Submission(details, scan, database.pack(start), suffix, fingerprint(digest.hexdigest(), sent))
+    return Submission(details, scan, ahead, suffix, fingerprint(digest.hexdigest(), sent))
+
+
+def _parts(scan: BinaryIO, first: int = 0) -> Iterator[bytes]:
+    scan.seek(first * PART_BYTES)
+    while part := scan.read(PART_BYTES):
+        yield part
 
 
 def fingerprint(source: str, details: Details) -> str:

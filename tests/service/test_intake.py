@@ -127,7 +127,7 @@ def test_any_text_is_either_read_or_refused_by_name(scan, name, changed):
     except InvalidField as error:
         assert error.field in changed.keys() | {"capture_date"}
     else:
-        assert database.unpack(read.packed_start) == scan
+        assert b"".join(map(database.unpack, read.packed_parts())) == scan
         assert len(read.extension) <= 9
 
 

@@ -22,7 +22,7 @@ class ScanRow(Base):
 
 
 class ScanPartRow(Base):
-    """What follows `ScanRow.packed` in a large scan. Each part is compressed alone."""
+    """What follows `ScanRow.packed`. Each part is compressed alone."""
 
     __tablename__ = "scan_parts"
     scan_id: Mapped[str] = mapped_column(ForeignKey("scans.id", ondelete="CASCADE"), primary_key=True)
