@@ -4,26 +4,22 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 import structlog
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
-from app.core import health, jobs, outcomes, releases, screenings
+from app.core import health, jobs, outcomes, releases
 from app.core.access import SYSTEM
 from app.core.backend import Backend
 from app.core.jobs import Claim
-from app.core.outcomes import Work
-from models import pipeline
 from models.bundle.contents import Bundle
 from models.bundle.files import InvalidBundle, check_bundle, starter_bytes
 from models.device import OUT_OF_MEMORY
-from models.registration.registration import Registration
-from models.result import Change, ModelManifest, Refusal, Refused, model_id
-from models.subject import InvalidField, Subject, known_group
+from models.result import ModelManifest, model_id
 from worker.bundles import BUNDLES_KEPT, BundleCache
+from worker.computations import Computation, Dropped
 
 T = TypeVar("T")
 
@@ -159,100 +155,3 @@ class Runner:
             except OperationalError as error:
                 log.warning("database_unreachable", error=type(error.orig).__name__)
                 time.sleep(DATABASE_RETRY_S)
-
-
-class Persist(Protocol):
-    """Runs a step in a transaction of its own."""
-
-    def __call__(self, step: Callable[[Session], T]) -> T: ...
-
-
-class Dropped(Exception):
-    """The scan has been erased, or the job has gone to another worker."""
-
-
-@dataclass(frozen=True)
-class Computation:
-    claim: Claim
-    bundle: Bundle
-    persist: Persist
-
-    def screen(self) -> str:
-        work = self._need(lambda db: outcomes.work_for(db, self.claim))
-        # With a stored registration too: the 3D view and the pictures show the scan itself.
-        name, scan = self._scan(work)
-        recalled = self._recall(work)
-        outcome = pipeline.screen(
-            scan,
-            work.details.subject,
-            self.bundle,
-            work.details.hints,
-            name=name,
-            threshold=work.threshold,
-            registration=recalled,
-        )
-        if recalled is None and outcome.registration:
-            self._keep(work, outcome.registration)
-        self._need(lambda db: outcomes.finish(db, self.claim, outcome))
-        return "scored" if outcome.result else "refused"
-
-    def compare(self) -> str:
-        """Find whether another model would flag a screening. Nothing is described or drawn."""
-        work = self._need(lambda db: outcomes.work_for(db, self.claim))
-        try:
-            assessment = pipeline.score(self._registration(work), self._subject(work), self.bundle)
-            flagged = assessment.headline.percentile >= work.threshold
-        except Refused:
-            flagged = None
-        self._need(lambda db: outcomes.finish_comparison(db, self.claim, flagged))
-        return "refused" if flagged is None else "scored"
-
-    def change(self) -> str:
-        from models import visits
-
-        before, after = self._need(lambda db: outcomes.visits_for(db, self.claim))
-        answer: Change | Refusal
-        try:
-            answer, files = visits.change(
-                self._registration(before),
-                self._subject(before),
-                self._registration(after),
-                self._subject(after),
-                self.bundle,
-            )
-        except Refused as refused:
-            answer, files = refused.refusal, {}
-        self._need(lambda db: outcomes.finish_change(db, self.claim, answer, files))
-        return "scored" if isinstance(answer, Change) else "refused"
-
-    def _registration(self, work: Work) -> Registration:
-        """Return a stored registration, or else make and store one. Raises Refused."""
-        if (registration := self._recall(work)) is None:
-            name, scan = self._scan(work)
-            registration = pipeline.register(scan, self.bundle, work.details.hints, name)
-            self._keep(work, pipeline.remember(registration, work.details.hints, self.bundle))
-        return registration
-
-    def _recall(self, work: Work) -> Registration | None:
-        recalled = (pipeline.recall(each, work.details.hints, self.bundle) for each in work.registrations)
-        return next((each for each in recalled if each is not None), None)
-
-    def _keep(self, work: Work, registration: bytes) -> None:
-        self.persist(lambda db: outcomes.keep_registration(db, self.claim, work, registration))
-
-    def _scan(self, work: Work) -> tuple[str, bytes]:
-        extension, scan = self._need(lambda db: screenings.stored_scan(db, work.screening_id))
-        return f"scan{extension}", scan
-
-    def _subject(self, work: Work) -> Subject:
-        """Return the subject of an earlier screening, without a group that this model does not have."""
-        subject = work.details.subject
-        try:
-            return replace(subject, group=known_group(subject.group, self.bundle.manifest))
-        except InvalidField:
-            return replace(subject, group=None)
-
-    def _need(self, step: Callable[[Session], T | None]) -> T:
-        if not (found := self.persist(step)):
-            raise Dropped
-        return found

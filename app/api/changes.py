@@ -14,6 +14,7 @@ from app.api.waiting import Wait, polled
 from app.core import changes, credentials
 from app.core.access import Caller
 from app.core.backend import Backend
+from app.records import change_pdf
 from models.result import Change, Plain
 
 router = router_for("clinic", "clinician", tag="Change between visits")
@@ -66,8 +67,6 @@ async def export_change(
     """The report of the change since an earlier visit."""
 
     def export() -> Response:
-        from app.records import change_pdf
-
         with backend.transaction() as db:
             credentials.confirm(db, caller)
             parts = changes.export(db, caller, screening_id, since, "change.pdf", change_pdf.PICTURES)

@@ -65,8 +65,8 @@ def export_report(backend: TheBackend, caller: TheCaller, screening_id: str) -> 
 def export_fhir(backend: TheBackend, caller: TheCaller, screening_id: str) -> Response:
     """A FHIR R4 DiagnosticReport with its Observations, preliminary until reviewed."""
     with backend.transaction() as db:
-        record, _ = screenings.export(db, caller, screening_id, "fhir.json")
-    return JSONResponse(fhir.fhir_report(record), media_type=FHIR)
+        record, pictures = screenings.export(db, caller, screening_id, "fhir.json", pdf.PICTURES)
+    return JSONResponse(fhir.fhir_report(record, pictures), media_type=FHIR)
 
 
 @router.get("/screenings/{screening_id}/phenopacket.json", **gives("application/json"))

@@ -116,7 +116,7 @@ def fingerprint(source: str, details: Details) -> str:
     parts: list[object] = [source, subject.age_years, subject.sex, hints.units, details.patient_ref]
     parts += [details.capture_date, (hints.landmarks or b"").hex()]
     # Version 0.1.0 had none of these, so they count only where one is given.
-    later = [subject.group, hints.mirrored, hints.leave_out, hints.points]
+    later: list[object] = [subject.group, hints.mirrored, hints.leave_out, hints.points]
     later.append([stroke.model_dump() for stroke in hints.strokes])
     if any(later):
         parts += later

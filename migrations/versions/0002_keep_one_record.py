@@ -6,6 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
+from sqlalchemy.types import TypeEngine
 
 revision = "0002"
 down_revision = "0001"
@@ -31,7 +32,7 @@ def upgrade() -> None:
 
 
 def _widen_screenings() -> None:
-    optional = {
+    optional: dict[str, TypeEngine[Any]] = {
         "superseded_by": TEXT, "group": TEXT, "amended_at": TIME,
         "geometry": sa.JSON(), "leave_out": sa.JSON(), "points": sa.JSON(), "strokes": sa.LargeBinary(),
     }  # fmt: skip

@@ -86,6 +86,7 @@ def test_a_change_is_waited_for_computed_once_and_kept(backend, clinic, admin, p
         assert compute(backend) == [1, 4]
     assert [reply.result().json() for reply in replies] == [changed()[0].model_dump(mode="json")] * 3
     assert ask(clinic, after, before, "change.ply").content == b"ply change"
+    assert ask(clinic, after, before, "change.pdf").content.startswith(b"%PDF")
     assert ask(clinic, after, before, "change-side.png").status_code == 404
     assert claim_next(backend) is None
     trail = admin.get("/v1/audit", params={"action": "read"}).json()["items"]
