@@ -1,14 +1,17 @@
-"""Farkas distances and angles, taken from the template's landmarks on a registered face."""
+"""What is measured on a registered face: Farkas's distances and angles, and the relief of the surface.
 
-from collections.abc import Callable
+The glossary defines each in words. An id keeps its meaning, since bundles store norms under it.
+"""
+
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Literal
 
-import torch
 from torch import Tensor
 
-from models.anatomy import FARNELL_LANDMARKS, LANDMARKS
-from models.geometry.pose import face_size
+from models.anatomy import FARNELL_LANDMARKS
+from models.anthropometry import formulas
+from models.anthropometry.sites import LIP_STRIPS, POINTS, locate, seen_points
 from models.geometry.template import Template
 
 
@@ -17,83 +20,61 @@ class Definition:
     id: str
     name: str
     unit: Literal["mm", "deg"]
-    landmarks: tuple[str, ...]
-    formula: Callable[..., Tensor]  # of each landmark's (..., 3) position, in order
-
-
-def _length(a: Tensor, b: Tensor) -> Tensor:
-    length: Tensor = (a - b).norm(dim=-1)
-    return length
-
-
-def _spread(*points: Tensor) -> Tensor:
-    return face_size(torch.stack(points, -2))
-
-
-def _eye_centres_apart(en_r: Tensor, ex_r: Tensor, en_l: Tensor, ex_l: Tensor) -> Tensor:
-    """A surface scan shows no pupils, so each is taken midway between the eye's corners."""
-    return _length(en_r + ex_r, en_l + ex_l) / 2
-
-
-def _bridge_height(n: Tensor, en_r: Tensor, en_l: Tensor) -> Tensor:
-    return (n - (en_r + en_l) / 2)[..., 2]
-
-
-def _slant(en: Tensor, ex: Tensor, other_en: Tensor) -> Tensor:
-    """Return the eye's angle, from the front, to the line through both inner canthi.
-
-    Positive when the outer corner is the higher, on either side.
-    """
-    outward, fissure = en - other_en, ex - en
-    anticlockwise = torch.atan2(
-        outward[..., 0] * fissure[..., 1] - outward[..., 1] * fissure[..., 0],
-        outward[..., 0] * fissure[..., 0] + outward[..., 1] * fissure[..., 1],
-    )
-    return anticlockwise.rad2deg() * outward[..., 0].sign()
-
-
-def _open_in_front(above: Tensor, apex: Tensor, below: Tensor) -> Tensor:
-    """Return the profile's angle at `apex`, measured through the air in front of the face.
-
-    It runs past 180 degrees where an unsigned angle would fold a concave profile onto a convex one.
-    """
-    up, down = above - apex, below - apex
-    turn = torch.atan2(up[..., 1], up[..., 2]) - torch.atan2(down[..., 1], down[..., 2])
-    return turn.rad2deg() % 360
-
-
-def _open_behind(above: Tensor, apex: Tensor, below: Tensor) -> Tensor:
-    return 360 - _open_in_front(above, apex, below)
+    points: tuple[str, ...]  # of POINTS
+    formula: Callable[..., Tensor]  # of each point's (..., 3) position, in order
+    least_sd: float = 0.0  # No norm is narrower than this.
 
 
 def _distance(id: str, name: str) -> Definition:
-    return Definition(id, name, "mm", tuple(id.split("-")), _length)
+    return Definition(id, name, "mm", tuple(id.split("-")), formulas.length)
 
 
 def _angle(id: str, name: str, formula: Callable[..., Tensor]) -> Definition:
     return Definition(id, name, "deg", tuple(id.split("-")), formula)
 
 
-DEFINITIONS = (
-    Definition("overall_size", "Overall size", "mm", FARNELL_LANDMARKS, _spread),
+def _relief(id: str, name: str, points: str, formula: Callable[..., Tensor] = formulas.ahead) -> Definition:
+    return Definition(id, name, "mm", tuple(points.split()), formula, SURFACE_ERROR_MM)
+
+
+def _width(id: str, name: str, site: str) -> Definition:
+    return _relief(id, name, _each_side(site), formulas.length)
+
+
+def _each_side(sites: str, midline: str = "") -> str:
+    """Return the right side's sites and then the left's, each followed by those of the midline."""
+    return " ".join(
+        each for side in "rl" for each in (*(f"{name}_{side}" for name in sites.split()), midline)
+    )
+
+
+# Scanners are true to 0.2 to 0.5 mm, and a simulated population has none of that error.
+SURFACE_ERROR_MM = 0.5
+
+OF_LANDMARKS = (
+    Definition("overall_size", "Overall size", "mm", FARNELL_LANDMARKS, formulas.spread),
     _distance("n-gn", "Face height"),
     _distance("n-sto", "Upper face height"),
     _distance("sn-gn", "Lower face height"),
-    _angle("g-sn-pg", "Facial convexity angle", _open_behind),
+    _angle("g-sn-pg", "Facial convexity angle", formulas.open_behind),
     _distance("en_r-en_l", "Inner canthal width"),
     _distance("ex_r-ex_l", "Outer canthal width"),
     Definition(
-        "p_r-p_l", "Distance between eye centres", "mm", ("en_r", "ex_r", "en_l", "ex_l"), _eye_centres_apart
+        "p_r-p_l",
+        "Distance between eye centres",
+        "mm",
+        ("en_r", "ex_r", "en_l", "ex_l"),
+        formulas.eye_centres_apart,
     ),
     _distance("en_r-ex_r", "Palpebral fissure length, right"),
     _distance("en_l-ex_l", "Palpebral fissure length, left"),
     _distance("ps_r-pi_r", "Palpebral fissure height, right"),
     _distance("ps_l-pi_l", "Palpebral fissure height, left"),
-    _angle("en_r-ex_r-en_l", "Palpebral fissure slant, right", _slant),
-    _angle("en_l-ex_l-en_r", "Palpebral fissure slant, left", _slant),
+    _angle("en_r-ex_r-en_l", "Palpebral fissure slant, right", formulas.slant),
+    _angle("en_l-ex_l-en_r", "Palpebral fissure slant, left", formulas.slant),
     _distance("ex_r-ch_r", "Eye to mouth corner, right"),
     _distance("ex_l-ch_l", "Eye to mouth corner, left"),
-    Definition("n-en_r-en_l", "Nasal root projection", "mm", ("n", "en_r", "en_l"), _bridge_height),
+    Definition("n-en_r-en_l", "Nasal root projection", "mm", ("n", "en_r", "en_l"), formulas.ridge),
     _distance("n-sn", "Nose height"),
     _distance("n-prn", "Nasal bridge length"),
     _distance("sn-prn", "Nasal tip protrusion"),
@@ -101,25 +82,80 @@ DEFINITIONS = (
     _distance("ac_r-ac_l", "Nasal base width"),
     _distance("ac_r-prn", "Ala length, right"),
     _distance("ac_l-prn", "Ala length, left"),
-    _angle("g-n-prn", "Nasofrontal angle", _open_in_front),
-    _angle("c-sn-ls", "Nasolabial angle", _open_in_front),
+    _angle("g-n-prn", "Nasofrontal angle", formulas.open_in_front),
+    _angle("c-sn-ls", "Nasolabial angle", formulas.open_in_front),
     _distance("ch_r-ch_l", "Mouth width"),
     _distance("sn-ls", "Philtrum length"),
     _distance("cph_r-cph_l", "Philtrum width"),
     _distance("ls-sto", "Upper vermilion height"),
     _distance("sto-li", "Lower vermilion height"),
     _distance("li-gn", "Chin height"),
-    _angle("li-sl-pg", "Labiomental angle", _open_in_front),
+    _angle("li-sl-pg", "Labiomental angle", formulas.open_in_front),
 )
+# Each part is measured against a frame that its own sign leaves in place, and that its look-alike does too:
+# the chin against the upper face and not the upper jaw, and the nasal root against the orbits' rims.
+OF_SURFACE = (
+    _width("face_width", "Face width", "zygomatic"),
+    _relief(
+        "asymmetry",
+        "Facial asymmetry",
+        _each_side("brow globe malar paranasal cheek commissure jowl", midline="root dorsum premaxilla chin"),
+        formulas.asymmetry,
+    ),
+    _width("forehead_width", "Forehead width", "temple"),
+    _relief("forehead_projection", "Forehead projection", "upper_forehead glabella jowl"),
+    _relief("frontal_eminences", "Frontal eminence projection", "eminence temple inner_brow jowl"),
+    Definition(
+        "forehead_angle", "Forehead angle", "deg", ("frontal_r", "metopic", "frontal_l"), formulas.wedge
+    ),
+    _relief("metopic_ridge", "Metopic ridge height", "metopic parametopic_r parametopic_l", formulas.ridge),
+    _relief("glabella_projection", "Glabella projection", "glabella upper_forehead root"),
+    _relief("brow_projection", "Brow ridge projection", "brow eminence orbital_rim malar"),
+    _relief("globe_r", "Eye projection, right", "globe_r outer_brow_r infraorbital_r"),
+    _relief("globe_l", "Eye projection, left", "globe_l outer_brow_l infraorbital_l"),
+    _relief("inner_eye_projection", "Inner eye projection", "inner_eye outer_brow infraorbital"),
+    _relief(
+        "lid_difference",
+        "Upper eyelid height, left less right",
+        "ps_r ex_r en_r ps_l en_l ex_l",
+        formulas.lid_difference,
+    ),
+    _relief("root_projection", "Nasal root projection from the orbits", "root brow orbital_rim infraorbital"),
+    _width("bridge_width", "Nasal bridge width", "bridge"),
+    _relief("ridge_convexity", "Nasal ridge convexity", "dorsum n prn"),
+    _width("tip_width", "Nasal tip width", "tip"),
+    Definition("nostril_tilt", "Nostril tilt", "deg", ("ac_r", "ac_l", "prn", "brow", "jowl"), formulas.tilt),
+    _relief("midface_projection", "Midface projection", "paranasal brow malar jaw chin"),
+    _relief("paranasal_projection", "Paranasal projection", "paranasal bridge cheek"),
+    _relief("premaxilla_projection", "Upper jaw projection", "premaxilla root commissure"),
+    _relief(
+        "malar_fullness",
+        "Malar prominence",
+        _each_side("malar orbital_rim paranasal outer_cheek"),
+        formulas.fullness,
+    ),
+    _relief("cheek_fullness", "Cheek fullness", _each_side("cheek malar commissure jaw"), formulas.fullness),
+    _relief("lip_groove", "Upper lip groove depth", " ".join(LIP_STRIPS), formulas.groove),
+    _relief("mouth_droop", "Mouth corner droop", "sto ch_r ch_l", formulas.droop),
+    _width("jaw_width", "Jaw width", "jaw"),
+    _relief("jaw_depth", "Lower jaw depth", "symphysis commissure jaw_border"),
+    _relief("chin_projection", "Chin projection", "chin brow jaw"),
+)
+DEFINITIONS = (*OF_LANDMARKS, *OF_SURFACE)
 
 
 def measure(template: Template, faces_mm: Tensor) -> dict[str, Tensor]:
     """Return each measurement of (..., V, 3) faces in the template's frame, by id."""
-    points = dict(zip(LANDMARKS, template.landmarks(faces_mm).unbind(-2), strict=True))
-    return {each.id: each.formula(*(points[name] for name in each.landmarks)) for each in DEFINITIONS}
+    return measure_points(locate(template, faces_mm))
 
 
-def measurable(template: Template, assessed: Tensor) -> list[Definition]:
-    """Return the measurements whose landmarks all rest on assessed vertices."""
-    seen = dict(zip(LANDMARKS, assessed[template.landmark_vertices].all(1).tolist(), strict=True))
-    return [each for each in DEFINITIONS if all(seen[name] for name in each.landmarks)]
+def measure_points(points_mm: Tensor) -> dict[str, Tensor]:
+    """Return each measurement of the (..., P, 3) POINTS, by id."""
+    points = dict(zip(POINTS, points_mm.unbind(-2), strict=True))
+    return {each.id: each.formula(*(points[name] for name in each.points)) for each in DEFINITIONS}
+
+
+def measurable(template: Template, assessed: Tensor, placed: Collection[str] = ()) -> list[Definition]:
+    """Return the measurements whose points all rest on assessed surface, or were placed by a person."""
+    seen = seen_points(template, assessed).union(placed)
+    return [each for each in DEFINITIONS if seen.issuperset(each.points)]

@@ -1,21 +1,24 @@
 """What a bundle's own population measures, and how much its surface varies."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from models.anthropometry.measurements import measurable, measure
+from models.anthropometry.measurements import DEFINITIONS, measure
+from models.geometry.mesh import Floats
 from models.geometry.pose import face_size, fit_rigid
 from models.geometry.template import Template
-from models.result import Advice, GrowthCurve, Measurement, Sex
+from models.result import Advice, GrowthCurve, Sex
 from models.splines import AgeBasis, penalised, smoother
 from models.subject import Subject
 
 SIZE = "size"
+RELATIVE = "relative:"  # Before a length's id, it names that length as a part of the face's size.
 SEXES: tuple[Literal["female", "male"], ...] = ("female", "male")
 GRID_AGES = 40
 # Further out than this, a mistyped age or wrong units is likelier than the face.
@@ -25,6 +28,8 @@ SURFACE_FACES = 1000
 SURFACE_PENALTY = 10.0
 # Of the overall spread, so that a thinly covered age cannot get huge z-scores.
 LEAST_RELATIVE_SPREAD = 0.5
+# Groups' means differ by about 0.7 SD, so the pooled mean tells as much of one as two of its people do.
+POOLED_MEAN_PEOPLE = 2
 
 
 @dataclass(frozen=True)
@@ -32,49 +37,117 @@ class Norms:
     """Held on the CPU, whatever the bundle's device."""
 
     ages: Tensor  # (A,), ascending
-    curves: dict[str, Tensor]  # by measurement id, and SIZE: (2, 2, A), mean and SD for each of SEXES
+    curves: dict[str, Tensor]  # by the names of `quantities`: (2, 2, A), mean and SD for each of SEXES
     surface_sd: Tensor  # (V,), along the normal, as a part of the expected face's size
+    # By group: (2, C), for each curve in order of name, the group's offset and its SD, in pooled SDs.
+    groups: dict[str, Tensor] = field(default_factory=dict)
 
     def tensors(self) -> dict[str, Tensor]:
         curves = {f"curve.{name}": curve.contiguous() for name, curve in self.curves.items()}
-        return {"ages": self.ages, "surface_sd": self.surface_sd, **curves}
+        groups = {f"group.{name}": group.contiguous() for name, group in self.groups.items()}
+        return {"ages": self.ages, "surface_sd": self.surface_sd, **curves, **groups}
 
     @classmethod
     def from_tensors(cls, tensors: Mapping[str, Tensor]) -> "Norms":
         """Raises KeyError for a missing tensor, and ValueError for one that cannot be right."""
         ages, surface_sd = tensors["ages"].cpu(), tensors["surface_sd"].cpu()
-        names = {SIZE, *(key.removeprefix("curve.") for key in tensors if key.startswith("curve."))}
-        curves = {name: tensors[f"curve.{name}"].cpu() for name in sorted(names)}
+        curves = {SIZE: tensors[f"curve.{SIZE}"].cpu(), **_under(tensors, "curve.")}
+        groups = _under(tensors, "group.")
         if (
             ages.ndim != 1
             or surface_sd.ndim != 1
-            or any(c.shape != (2, 2, len(ages)) for c in curves.values())
+            or any(curve.shape != (2, 2, len(ages)) for curve in curves.values())
+            or any(group.shape != (2, len(curves)) for group in groups.values())
         ):
             raise ValueError("the measurement norms have the wrong shapes")
-        if (surface_sd <= 0).any() or any((curve[1] <= 0).any() for curve in curves.values()):
+        if (surface_sd <= 0).any() or any(
+            (each[1] <= 0).any() for each in (*curves.values(), *groups.values())
+        ):
             raise ValueError("the measurement norms hold an SD that is not positive")
-        return cls(ages, curves, surface_sd)
+        return cls(ages, curves, surface_sd, groups)
 
-    def expect(self, name: str, age_years: float, sex: Sex) -> tuple[float, float]:
-        """Return the mean and SD. With unknown sex they are those of both sexes together."""
-        ages, curve = self.ages.numpy(), self.curves[name].numpy()
-        columns = (0, 1) if sex == "unknown" else (SEXES.index(sex),)
-        means, sds = ([float(np.interp(age_years, ages, row[each])) for each in columns] for row in curve)
-        variance = (sds[0] ** 2 + sds[-1] ** 2) / 2 + (means[0] - means[-1]) ** 2 / 4
-        return (means[0] + means[-1]) / 2, variance**0.5
+    def expect(self, name: str, subject: Subject | float, sex: Sex = "unknown") -> tuple[float, float]:
+        """Return one curve's mean and SD for people like the subject."""
+        return self.expect_all(subject if isinstance(subject, Subject) else Subject(subject, sex))[name]
+
+    def expect_all(self, subject: Subject) -> dict[str, tuple[float, float]]:
+        """Return each curve's mean and SD. An unknown sex, or a group that the norms lack, is pooled."""
+        place = float(np.interp(subject.age_years, self.ages.numpy(), np.arange(len(self.ages))))
+        below, above = self._table[int(place)], self._table[min(int(place) + 1, len(self.ages) - 1)]
+        means, sds = below + (place - int(place)) * (above - below)
+        if subject.group is not None and subject.group in self.groups:
+            offsets, spreads = self.groups[subject.group].numpy()
+            means, sds = means + offsets * sds, spreads * sds
+        sexes = [0, 1] if subject.sex == "unknown" else [SEXES.index(subject.sex)]
+        mean, sd = means[sexes].mean(0), np.sqrt(np.square(sds[sexes]).mean(0) + means[sexes].var(0))
+        return dict(zip(sorted(self.curves), zip(mean.tolist(), sd.tolist(), strict=True), strict=True))
+
+    def z_scores(self, values: Mapping[str, Tensor], subjects: Sequence[Subject]) -> Tensor:
+        """Return the (N, C) z-scores of (N,) values, for each curve in order of name."""
+        expected = torch.tensor([list(self.expect_all(each).values()) for each in subjects], device="cpu")
+        return (torch.stack([values[name] for name in sorted(self.curves)], 1) - expected[..., 0]) / expected[
+            ..., 1
+        ]
+
+    @cached_property
+    def _table(self) -> Floats:
+        """The (A, 2, 2, C) curves, in order of name."""
+        curves = [self.curves[name].double().numpy() for name in sorted(self.curves)]
+        return np.moveaxis(np.stack(curves, -1), 2, 0)
+
+
+def _under(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    return {key.removeprefix(prefix): tensors[key].cpu() for key in sorted(tensors) if key.startswith(prefix)}
+
+
+def quantities(template: Template, faces_mm: Tensor) -> dict[str, Tensor]:
+    """Return all that has a curve, on the CPU: each measurement, SIZE, and each length RELATIVE to it."""
+    values = {id: each.cpu() for id, each in measure(template, faces_mm).items()}
+    size = torch.cat([face_size(faces) for faces in faces_mm.split(100)]).cpu()
+    relative = {RELATIVE + each.id: values[each.id] / size for each in DEFINITIONS if each.unit == "mm"}
+    return {**values, SIZE: size, **relative}
+
+
+def age_grid(subjects: Sequence[Subject]) -> Tensor:
+    ages = torch.tensor([each.age_years for each in subjects], device="cpu").float()
+    return torch.linspace(ages.min().log1p(), ages.max().log1p(), GRID_AGES, device="cpu").expm1()
 
 
 def fit_norms(template: Template, faces_mm: Tensor, subjects: Sequence[Subject]) -> Norms:
     """Fit norms to (N, V, 3) unaffected faces. Those of unknown sex count half towards each sex."""
-    ages = torch.tensor([each.age_years for each in subjects], device="cpu").float()
-    grid = torch.linspace(ages.min().log1p(), ages.max().log1p(), GRID_AGES, device="cpu").expm1()
-    values = {**measure(template, faces_mm), SIZE: torch.cat([face_size(f) for f in faces_mm.split(100)])}
-    curves = torch.stack(fit_curves(torch.stack(list(values.values()), 1).cpu(), subjects, grid))
-    some = torch.linspace(0, len(ages) - 1, min(len(ages), SURFACE_FACES), device="cpu").long()
-    surface_sd = _surface_sd(
-        template, faces_mm[some], AgeBasis.covering(subjects, grid.device)(subjects)[some]
-    )
-    return Norms(grid, dict(zip(values, curves.unbind(-1), strict=True)), surface_sd.cpu())
+    grid, values = age_grid(subjects), quantities(template, faces_mm)
+    curves = torch.stack(fit_curves(torch.stack(list(values.values()), 1), subjects, grid))
+    pooled = floored(dict(zip(values, curves.unbind(-1), strict=True)))
+    return with_groups(Norms(grid, pooled, fit_surface_sd(template, faces_mm, subjects)), values, subjects)
+
+
+def floored(curves: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Return the curves with no SD below its measurement's `least_sd`."""
+    least: dict[str, Tensor | float] = {each.id: each.least_sd for each in DEFINITIONS}
+    least |= {RELATIVE + each.id: each.least_sd / curves[SIZE][0] for each in DEFINITIONS}
+    return {
+        name: torch.stack([mean, sd.maximum(torch.as_tensor(least.get(name, 0.0), device="cpu"))])
+        for name, (mean, sd) in curves.items()
+    }
+
+
+def with_groups(pooled: Norms, values: Mapping[str, Tensor], subjects: Sequence[Subject]) -> Norms:
+    """Add each group's own offset, and the spread that is left within groups."""
+    names = sorted({each.group for each in subjects if each.group is not None})
+    if not names:
+        return pooled
+    z = pooled.z_scores(values, subjects)
+    member = z.new_tensor([[each.group == name for name in names] for each in subjects])
+    weights = member.sum(0) + POOLED_MEAN_PEOPLE
+    offsets = member.T @ z / weights[:, None]
+    # Counted from each person's group without them. What groups explain is taken off the pooled variance.
+    left_out = (z - member @ offsets) / (1 - member @ (1 / weights))[:, None]
+    explained = (z.square() - left_out.square()).mean(0).clamp(0, 1 - LEAST_RELATIVE_SPREAD**2)
+    groups = {
+        name: torch.stack([offset, (1 - explained).sqrt()])
+        for name, offset in zip(names, offsets, strict=True)
+    }
+    return Norms(pooled.ages, pooled.curves, pooled.surface_sd, groups)
 
 
 def fit_curves(values: Tensor, subjects: Sequence[Subject], grid: Tensor) -> tuple[Tensor, Tensor]:
@@ -99,30 +172,18 @@ def _fit_curve(values: Tensor, known: Tensor, wanted: Tensor) -> tuple[Tensor, T
     return values.mean() + wanted @ (solver @ centred), at_wanted * overall
 
 
-def _surface_sd(template: Template, faces_mm: Tensor, rows: Tensor) -> Tensor:
-    weights = penalised(rows.double(), SURFACE_PENALTY, order=2).to(faces_mm) @ faces_mm.flatten(1)
-    normals = template.normals(faces_mm.mean(0))
+def fit_surface_sd(template: Template, faces_mm: Tensor, subjects: Sequence[Subject]) -> Tensor:
+    some = torch.linspace(0, len(subjects) - 1, min(len(subjects), SURFACE_FACES), device="cpu").long()
+    faces_mm, rows = faces_mm[some], AgeBasis.covering(subjects, some.device)(subjects)[some]
+    solver = penalised(rows.double(), SURFACE_PENALTY, order=2)
+    weights, normals = solver.to(faces_mm) @ faces_mm.flatten(1), template.normals(faces_mm.mean(0))
     offsets = []
     for faces, their_rows in zip(faces_mm.split(100), rows.to(faces_mm).split(100), strict=True):
         expected = (their_rows @ weights).view_as(faces)
         offset = ((fit_rigid(faces, expected).apply(faces) - expected) * normals).sum(-1)
         offsets.append(offset / face_size(expected)[:, None])
-    return torch.cat(offsets).square().mean(0).sqrt().clamp_min(1e-4)
-
-
-def compare(
-    norms: Norms, template: Template, face_mm: Tensor, assessed: Tensor, subject: Subject
-) -> list[Measurement]:
-    """Return the face's measurements against the norms, without those on unassessed vertices."""
-    values = measure(template, face_mm)
-    compared = []
-    for each in measurable(template, assessed):
-        if each.id in norms.curves:
-            value, (mean, sd) = float(values[each.id]), norms.expect(each.id, subject.age_years, subject.sex)
-            figures = {"value": value, "expected": mean, "sd": sd, "z": (value - mean) / sd}
-            rounded = {key: round(figure, 2) for key, figure in figures.items()}
-            compared.append(Measurement(id=each.id, name=each.name, unit=each.unit, **rounded))
-    return compared
+    freedom = max(len(rows) - float((rows * solver.T).sum()), 1)
+    return (torch.cat(offsets).square().sum(0) / freedom).sqrt().clamp_min(1e-4).cpu()
 
 
 def growth_curves(norms: Norms) -> list[GrowthCurve]:
@@ -134,13 +195,13 @@ def growth_curves(norms: Norms) -> list[GrowthCurve]:
     return [
         GrowthCurve(measurement=name, sex=sex, ages=plain(norms.ages), mean=plain(mean), sd=plain(sd))
         for name, curve in sorted(norms.curves.items())
-        if name != SIZE
+        if name != SIZE and not name.startswith(RELATIVE)
         for sex, mean, sd in zip(SEXES, *curve, strict=True)
     ]
 
 
 def size_advice(norms: Norms, face_mm: Tensor, subject: Subject) -> list[Advice]:
-    expected, sd = norms.expect(SIZE, subject.age_years, subject.sex)
+    expected, sd = norms.expect(SIZE, subject)
     excess = float(face_size(face_mm)) - expected
     if abs(excess) <= SIZE_ADVICE_Z * sd:
         return []

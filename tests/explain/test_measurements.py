@@ -6,9 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from models.anatomy import LANDMARKS
-from models.anthropometry.measurements import DEFINITIONS, measurable, measure
-from models.anthropometry.norms import Norms, compare, fit_curves, growth_curves
-from models.subject import Subject
+from models.anthropometry import glossary
+from models.anthropometry.formulas import ahead
+from models.anthropometry.measurements import DEFINITIONS, OF_LANDMARKS, OF_SURFACE, measurable, measure
+from models.anthropometry.sites import POINTS, locate
 
 SLANT = {"r": "en_r-ex_r-en_l", "l": "en_l-ex_l-en_r"}
 
@@ -60,8 +61,18 @@ def test_tilting_the_head_changes_no_measurement(template):
     sine, cosine = math.sin(0.2), math.cos(0.2)
     rolled = template.vertices_mm @ torch.tensor([[cosine, sine, 0], [-sine, cosine, 0], [0, 0, 1]])
     change = changes(template, rolled)
-    profile = {each.id for each in DEFINITIONS if each.unit == "deg"} - set(SLANT.values())
-    assert max(abs(value) for id, value in change.items() if id not in profile) < 0.01
+    profile = {each.id for each in OF_LANDMARKS if each.unit == "deg"} - set(SLANT.values())
+    assert max(abs(change[each.id]) for each in OF_LANDMARKS if each.id not in profile) < 0.01
+
+
+def test_nodding_changes_no_measurement_of_the_profile(template):
+    # A sign at the chin or forehead tips the whole face in its rigid fit to the template.
+    sine, cosine = math.sin(0.06), math.cos(0.06)
+    change = changes(
+        template, template.vertices_mm @ torch.tensor([[1, 0, 0], [0, cosine, sine], [0, -sine, cosine]])
+    )
+    assert max(abs(change[each.id]) for each in OF_SURFACE if each.formula is ahead) < 0.2
+    assert abs(change["nostril_tilt"]) < 0.01
 
 
 @settings(max_examples=10, deadline=None, derandomize=True)
@@ -74,8 +85,11 @@ def test_mirroring_a_face_exchanges_left_and_right(population, seed):
     own, mirrored = measure(template, face), measure(template, template.mirrored(face))
     ids = {each.name: each.id for each in DEFINITIONS}
     for name, id in ids.items():
-        partner = name.replace("right", "left") if "right" in name else name.replace("left", "right")
-        assert float(mirrored[ids[partner]]) == pytest.approx(float(own[id]), abs=0.01)
+        if id == "lid_difference":
+            assert float(mirrored[id]) == pytest.approx(-float(own[id]), abs=0.01)
+        else:
+            partner = name.replace("right", "left") if "right" in name else name.replace("left", "right")
+            assert float(mirrored[ids[partner]]) == pytest.approx(float(own[id]), abs=0.01)
 
 
 @pytest.mark.parametrize("id", ["g-n-prn", "c-sn-ls", "li-sl-pg", "g-sn-pg"])
@@ -98,72 +112,71 @@ def test_measurements_on_unassessed_vertices_are_left_out(template):
     assert len(measurable(template, torch.ones_like(assessed))) >= 20
 
 
-def test_curves_recover_a_known_mean_and_spread():
-    generator = torch.Generator().manual_seed(0)
-    ages, male = torch.empty(6000).uniform_(2, 40, generator=generator), torch.arange(6000) % 2.0
-
-    def truth(ages, male):
-        return 50 + 10 * ages.log() + 6 * male * torch.sigmoid((ages - 14) / 3), 1 + ages / 20
-
-    mean, sd = truth(ages, male)
-    subjects = [Subject(age, ("female", "male")[row % 2]) for row, age in enumerate(ages.tolist())]
-    grid = torch.tensor([2.0, 5, 10, 20, 40])
-    means, sds = fit_curves((mean + sd * torch.randn(6000, generator=generator))[:, None], subjects, grid)
-    for sex in (0, 1):
-        mean, sd = truth(grid, sex)
-        assert ((means[sex, :, 0] - mean) / sd).abs().max() < 0.35
-        assert (sds[sex, :, 0] / sd - 1).abs().max() < 0.2
+def test_a_hole_between_the_eyelids_or_lips_costs_no_measurement(template):
+    front = template.vertices_mm[:, :2]
+    openings = [
+        ((point(template, f"ps_{side}") + point(template, f"pi_{side}")) / 2, (15, 6)) for side in "rl"
+    ]
+    holes = [
+        ((front - centre[:2]) / torch.tensor(radii)).norm(dim=1) < 1
+        for centre, radii in [*openings, (point(template, "sto"), (26, 5))]
+    ]
+    assessed = ~torch.stack(holes).any(0)
+    assert not assessed[template.landmark_vertices[LANDMARKS.index("sto")]].any()
+    assert measurable(template, assessed) == list(DEFINITIONS)
 
 
-def test_curves_fit_a_cohort_of_one_age_and_sex():
-    values = 30 + 2 * torch.randn(300, 1, generator=torch.Generator().manual_seed(0))
-    means, sds = fit_curves(values, [Subject(15.0, "male")] * 300, torch.full([3], 15.0))
-    assert means.flatten().tolist() == pytest.approx([float(values.mean())] * 6, abs=0.01)
-    assert sds.flatten().tolist() == pytest.approx([float(values.std())] * 6, rel=0.02)
+def test_a_covered_mouth_is_not_measured_from_its_edge(template):
+    kept = {each.id for each in measurable(template, ~template.region("mouth"))}
+    assert not {"ch_r-ch_l", "sn-ls", "sto-li", "lip_groove", "mouth_droop"} & kept
+    assert {"n-gn", "globe_r", "chin_projection"} <= kept
 
 
-def test_fresh_controls_have_standard_z_scores(population, norms):
-    people = population.sample(200, torch.Generator().manual_seed(5))
-    whole = torch.ones(len(population.template.mirror), dtype=torch.bool)
-    z = torch.tensor(
-        [
-            [each.z for each in compare(norms, population.template, face, whole, subject)]
-            for face, subject in zip(people.faces_mm, people.subjects, strict=True)
-        ]
+def test_lengths_follow_the_faces_size_and_angles_do_not(population):
+    face = population.sample(1, torch.Generator().manual_seed(1)).faces_mm[0]
+    own, larger = (measure(population.template, each) for each in (face, 1.5 * face + 7))
+    for each in DEFINITIONS:
+        assert float(larger[each.id]) == pytest.approx(
+            float(own[each.id]) * (1.5 if each.unit == "mm" else 1), abs=0.01
+        )
+
+
+def test_a_projection_is_the_distance_from_its_line(template):
+    points = dict(
+        zip(POINTS, locate(template, template.vertices_mm) * torch.tensor([0.0, 1, 1]), strict=True)
     )
-    assert z.mean(0).abs().max() < 0.25
-    assert (z.std(0) - 1).abs().max() < 0.2
-
-
-def test_unknown_sex_is_compared_with_both_together(norms):
-    (female, female_sd), (male, male_sd), (both, both_sd) = (
-        norms.expect("n-gn", 30, sex) for sex in ("female", "male", "unknown")
-    )
-    assert female < both < male
-    assert both_sd > max(female_sd, male_sd)
-
-
-def test_norms_survive_storage_and_give_the_same_growth_curves(norms):
-    curves = growth_curves(Norms.from_tensors(norms.tensors()))
-    assert {curve.measurement for curve in curves} == {each.id for each in DEFINITIONS}
-    curve = next(curve for curve in curves if (curve.measurement, curve.sex) == ("n-gn", "male"))
-    assert (curve.mean[9], curve.sd[9]) == pytest.approx(
-        norms.expect("n-gn", curve.ages[9], "male"), abs=0.05
+    chin, brow, jaw = points["chin"], points["brow"], points["jaw"]
+    distance = torch.linalg.cross(chin - brow, jaw - brow).norm() / brow.dist(jaw)
+    assert float(measure(template, template.vertices_mm)["chin_projection"]) == pytest.approx(
+        float(distance), abs=0.01
     )
 
 
-def test_a_measurement_that_a_bundle_lacks_is_left_out(template, norms):
-    older = Norms.from_tensors({name: each for name, each in norms.tensors().items() if name != "curve.n-gn"})
-    whole = torch.ones(len(template.mirror), dtype=torch.bool)
-    ids = [each.id for each in compare(older, template, template.vertices_mm, whole, Subject(30, "male"))]
-    assert set(ids) == {each.id for each in DEFINITIONS} - {"n-gn"}
+@pytest.mark.parametrize("degrees", [140, 180, 200])
+def test_the_forehead_angle_is_that_of_a_wedge(template, degrees):
+    face = template.vertices_mm.clone()
+    face[:, 2] = -face[:, 0].abs() * math.tan(math.radians(180 - degrees) / 2)
+    assert float(measure(template, face)["forehead_angle"]) == pytest.approx(degrees, abs=2.5)
 
 
-@pytest.mark.parametrize(
-    ("name", "damage"),
-    [("curve.n-gn", lambda t: t[:, :, 1:]), ("curve.size", torch.neg), ("surface_sd", torch.neg)],
-)
-def test_impossible_norms_are_rejected(norms, name, damage):
-    tensors = norms.tensors()
-    with pytest.raises(ValueError, match="measurement norms"):
-        Norms.from_tensors({**tensors, name: damage(tensors[name])})
+@pytest.mark.parametrize(("middles", "width"), [((7,), 8), ((-7,), 8), ((-7, 7), 8), ((0,), 8), ((6,), 16)])
+def test_a_groove_in_the_lip_is_as_deep_as_it_was_cut(template, middles, width):
+    face = template.vertices_mm.clone()
+    face[:, 2] = 0
+    for middle in middles:
+        face[(face[:, 0] - middle).abs() < width / 2, 2] = -6
+    assert float(measure(template, face)["lip_groove"]) == pytest.approx(6, abs=0.3)
+
+
+def test_only_an_uneven_face_is_asymmetric(template):
+    x, y, _ = template.vertices_mm.unbind(1)
+    sine, cosine = math.sin(0.1), math.cos(0.1)
+    turned = template.vertices_mm @ torch.tensor([[cosine, 0, sine], [0, 1, 0], [-sine, 0, cosine]])
+    uneven = template.vertices_mm + ((x > 0) & (y < -5))[:, None] * torch.tensor([0, 0, 6.0])
+    assert measure(template, turned)["asymmetry"] < 0.01
+    assert measure(template, uneven)["asymmetry"] > 1.5
+
+
+def test_the_glossary_defines_each_measurement_in_a_sentence():
+    assert set(glossary.DEFINITIONS) == {each.id for each in DEFINITIONS}
+    assert all(words.endswith(".") and len(words) < 150 for words in glossary.DEFINITIONS.values())

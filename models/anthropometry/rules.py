@@ -1,0 +1,171 @@
+"""When each Human Phenotype Ontology term is suggested. Each rule follows its term's definition there.
+
+Terms that are defined by colour, by hair or by the ears have no rule: the template shows none of them.
+"""
+
+from dataclasses import dataclass
+
+from models.anthropometry.norms import SIZE
+
+# The ontology says 2 SD, which with this many rules most unaffected people reach somewhere. The false
+# suggestions that can be afforded go first to the signs that most often lead to a diagnosis.
+CARDINAL_Z, MINOR_Z = 2.5, 2.9
+DEFINITION_Z, LEANING_Z = 2.0, 1.0
+# For a sign on one side alone, and for quantities that cannot be negative and so have a long upper tail.
+MARKED_Z = 4.0
+# With the SD at its floor, a groove some 3.5 mm deep. A deep philtrum is under 2 mm.
+CLEFT_Z = 6.0
+
+
+@dataclass(frozen=True)
+class Deviation:
+    """Holds when the measurements lie, on average, `z` SDs out in `direction`."""
+
+    measurements: tuple[str, ...]
+    direction: int
+    z: float
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Holds when `sign` does, and all of `also`, and none of `unless`. A term may have several rules."""
+
+    id: str
+    label: str
+    sign: Deviation
+    also: tuple[Deviation, ...] = ()
+    unless: tuple[Deviation, ...] = ()
+
+
+def high(*measurements: str, z: float = MINOR_Z) -> Deviation:
+    return Deviation(measurements, 1, z)
+
+
+def low(*measurements: str, z: float = MINOR_Z) -> Deviation:
+    return Deviation(measurements, -1, z)
+
+
+FISSURE_LENGTHS = ("en_r-ex_r", "en_l-ex_l")
+FISSURE_SLANTS = ("en_r-ex_r-en_l", "en_l-ex_l-en_r")
+GLOBES = ("globe_r", "globe_l")
+MIDFACE = ("midface_projection", "paranasal_projection")
+# Look-alikes: each moves what other terms are measured against, or the landmarks that they use.
+BOSSED = high("frontal_eminences", z=DEFINITION_Z)
+SLOPED = low("frontal_eminences", z=DEFINITION_Z)
+BULGING_EYES = high(*GLOBES, z=DEFINITION_Z)
+SUNKEN_EYES = low("inner_eye_projection", z=DEFINITION_Z)
+FLAT_MIDFACE = low(*MIDFACE, z=DEFINITION_Z)
+FORWARD_UPPER_JAW = high("premaxilla_projection", z=DEFINITION_Z)
+SMALL_JAW = low("jaw_depth", z=DEFINITION_Z)
+LARGE_JAW = high("jaw_depth", z=DEFINITION_Z)
+CLEFT = high("lip_groove", z=CLEFT_Z)
+
+FACE = (
+    Rule("HP:0000274", "Small face", low(SIZE, z=CARDINAL_Z)),
+    Rule("HP:0000276", "Long face", high("n-gn")),
+    Rule("HP:0011219", "Short face", low("n-gn")),
+    Rule("HP:0000283", "Broad face", high("face_width", "jaw_width")),
+    Rule("HP:0000275", "Narrow face", low("face_width", "jaw_width")),
+    Rule("HP:0000324", "Facial asymmetry", high("asymmetry", z=MARKED_Z)),
+    Rule("HP:0011800", "Midface retrusion", low(*MIDFACE, z=CARDINAL_Z)),
+    Rule("HP:0000272", "Malar flattening", low("malar_fullness", z=CARDINAL_Z)),
+    Rule("HP:0010620", "Malar prominence", high("malar_fullness"), unless=(FLAT_MIDFACE,)),
+    Rule("HP:0000293", "Full cheeks", high("cheek_fullness"), unless=(SMALL_JAW,)),
+    Rule("HP:0009938", "Sunken cheeks", low("cheek_fullness"), unless=(LARGE_JAW,)),
+)
+FOREHEAD = (
+    Rule("HP:0002007", "Frontal bossing", high("frontal_eminences", z=CARDINAL_Z)),
+    Rule("HP:0011220", "Prominent forehead", high("forehead_projection", z=CARDINAL_Z)),
+    Rule("HP:0000340", "Sloping forehead", low("forehead_projection")),
+    Rule("HP:0000337", "Broad forehead", high("forehead_width")),
+    Rule("HP:0000341", "Narrow forehead", low("forehead_width")),
+    Rule("HP:0000243", "Trigonocephaly", low("forehead_angle"), also=(high("metopic_ridge", z=LEANING_Z),)),
+    Rule("HP:0005487", "Prominent metopic ridge", high("metopic_ridge")),
+    Rule("HP:0002057", "Prominent glabella", high("glabella_projection"), unless=(SLOPED,)),
+    Rule(
+        "HP:0000336", "Prominent supraorbital ridges", high("brow_projection"), unless=(SLOPED, BULGING_EYES)
+    ),
+    Rule("HP:0009891", "Underdeveloped supraorbital ridges", low("brow_projection"), unless=(BOSSED,)),
+)
+EYES = (
+    Rule("HP:0000316", "Hypertelorism", high("p_r-p_l", z=CARDINAL_Z)),
+    Rule("HP:0000601", "Hypotelorism", low("p_r-p_l", z=CARDINAL_Z)),
+    Rule("HP:0000506", "Telecanthus", high("en_r-en_l"), unless=(SUNKEN_EYES,)),
+    Rule("HP:0000637", "Long palpebral fissure", high(*FISSURE_LENGTHS)),
+    Rule("HP:0012745", "Short palpebral fissure", low(*FISSURE_LENGTHS, z=CARDINAL_Z)),
+    Rule("HP:0000582", "Upslanted palpebral fissure", high(*FISSURE_SLANTS, z=CARDINAL_Z)),
+    Rule("HP:0000494", "Downslanted palpebral fissures", low(*FISSURE_SLANTS, z=CARDINAL_Z)),
+    Rule("HP:0000520", "Proptosis", high(*GLOBES, z=CARDINAL_Z)),
+    *(Rule("HP:0000520", "Proptosis", high(globe, z=MARKED_Z)) for globe in GLOBES),
+    Rule("HP:0000490", "Deeply set eye", low("inner_eye_projection"), also=(low(*GLOBES, z=LEANING_Z),)),
+    Rule("HP:0000490", "Deeply set eye", low(*GLOBES)),
+    # One lid against the other, since two low lids cannot be told from a blink.
+    Rule("HP:0000508", "Ptosis", high("lid_difference"), also=(low("ps_r-pi_r", z=LEANING_Z),)),
+    Rule("HP:0000508", "Ptosis", low("lid_difference"), also=(low("ps_l-pi_l", z=LEANING_Z),)),
+)
+NOSE = (
+    Rule(
+        "HP:0000426",
+        "Prominent nasal bridge",
+        high("n-en_r-en_l", z=CARDINAL_Z),
+        also=(high("root_projection", z=DEFINITION_Z),),
+        unless=(SUNKEN_EYES,),
+    ),
+    Rule(
+        "HP:0005280",
+        "Depressed nasal bridge",
+        low("n-en_r-en_l", z=CARDINAL_Z),
+        also=(low("root_projection", z=DEFINITION_Z),),
+        unless=(BULGING_EYES,),
+    ),
+    Rule("HP:0000431", "Wide nasal bridge", high("bridge_width", z=CARDINAL_Z), unless=(SUNKEN_EYES,)),
+    Rule("HP:0000446", "Narrow nasal bridge", low("bridge_width"), unless=(SUNKEN_EYES,)),
+    Rule("HP:0003189", "Long nose", high("n-sn")),
+    Rule("HP:0003196", "Short nose", low("n-sn")),
+    Rule("HP:0000448", "Prominent nose", high("sn-prn"), unless=(FLAT_MIDFACE,)),
+    Rule("HP:0000437", "Depressed nasal tip", low("sn-prn"), unless=(FORWARD_UPPER_JAW,)),
+    Rule("HP:0000445", "Wide nose", high("al_r-al_l")),
+    Rule("HP:0000460", "Narrow nose", low("al_r-al_l")),
+    Rule("HP:0000444", "Convex nasal ridge", high("ridge_convexity"), unless=(FLAT_MIDFACE,)),
+    Rule("HP:0011120", "Concave nasal ridge", low("ridge_convexity"), unless=(FORWARD_UPPER_JAW,)),
+    Rule("HP:0000455", "Broad nasal tip", high("tip_width")),
+    Rule("HP:0000463", "Anteverted nares", high("nostril_tilt", z=CARDINAL_Z)),
+)
+MOUTH = (
+    Rule("HP:0000204", "Cleft upper lip", CLEFT),
+    Rule("HP:0010759", "Prominence of the premaxilla", high("premaxilla_projection"), unless=(CLEFT,)),
+    Rule("HP:0000343", "Long philtrum", high("sn-ls"), unless=(CLEFT,)),
+    Rule("HP:0000322", "Short philtrum", low("sn-ls"), unless=(CLEFT,)),
+    Rule("HP:0000215", "Thick upper lip vermilion", high("ls-sto"), unless=(CLEFT,)),
+    Rule("HP:0000219", "Thin upper lip vermilion", low("ls-sto"), unless=(CLEFT,)),
+    Rule("HP:0000179", "Thick lower lip vermilion", high("sto-li")),
+    Rule("HP:0010282", "Thin lower lip vermilion", low("sto-li")),
+    Rule("HP:0000154", "Wide mouth", high("ch_r-ch_l")),
+    Rule("HP:0000160", "Narrow mouth", low("ch_r-ch_l")),
+    Rule("HP:0002714", "Downturned corners of mouth", high("mouth_droop"), unless=(CLEFT,)),
+)
+JAW = (
+    Rule(
+        "HP:0000347",
+        "Micrognathia",
+        low("jaw_depth", z=CARDINAL_Z),
+        also=(low("chin_projection", z=LEANING_Z),),
+    ),
+    Rule(
+        "HP:0000278",
+        "Retrognathia",
+        low("g-sn-pg", z=CARDINAL_Z),
+        also=(low("chin_projection", z=DEFINITION_Z),),
+        unless=(FORWARD_UPPER_JAW,),
+    ),
+    Rule(
+        "HP:0000303",
+        "Mandibular prognathia",
+        high("chin_projection", z=CARDINAL_Z),
+        also=(high("g-sn-pg", z=LEANING_Z),),
+        unless=(FLAT_MIDFACE,),
+    ),
+    Rule("HP:0400000", "Tall chin", high("li-gn")),
+    Rule("HP:0000331", "Short chin", low("li-gn")),
+)
+RULES = (*FACE, *FOREHEAD, *EYES, *NOSE, *MOUTH, *JAW)
