@@ -104,7 +104,7 @@ def _against_norms(one: Measurement) -> Json:
     }
     components = [_number("z-score", "Z-score", one.z)]
     if one.relative_z is not None:
-        components.append(_number("relative-z-score", "Z-score among faces of this size", one.relative_z))
+        components.append(_number("relative-z-score", "Z-score in proportion to face size", one.relative_z))
     return {"referenceRange": [usual], "component": components}
 
 

@@ -6,6 +6,7 @@ from decimal import ROUND_FLOOR, Decimal
 
 from app.records.record import Record, Verdict, measured_only
 from facescreen.documents import Decision, Screening
+from models.anthropometry.glossary import DEFINITIONS
 from models.result import SCORERS as SCORERS
 from models.result import Measurement, ModelManifest, Outlier, Quality, Quantity, Region, Result, Sex, Units
 
@@ -24,8 +25,7 @@ VERDICTS: dict[Verdict, str] = {
     "rejected": "rejected by the clinician",
 }
 PLACED_MARK = "†"
-RELATIVE_Z = "“z for size” compares the measurement with that of unaffected faces as large as this one."
-DEFINITIONS: dict[str, str] = {}
+RELATIVE_Z = "“z for size” is the z-score of a length taken in proportion to the size of the face."
 UNITS: dict[Units, str] = {"mm": "millimetres", "cm": "centimetres", "m": "metres", "in": "inches"}
 SYMBOLS = {"mm": " mm", "deg": "°"}
 SIDES = {"r": "right", "l": "left"}
@@ -341,7 +341,7 @@ def signed(value: float) -> str:
 
 
 def amount(value: float, measurement: Quantity) -> str:
-    return f"{value:.1f}{SYMBOLS[measurement.unit]}".replace("-", "−")
+    return f"{value:z.1f}{SYMBOLS[measurement.unit]}".replace("-", "−")
 
 
 def signed_amount(value: float, measurement: Quantity) -> str:

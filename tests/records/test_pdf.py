@@ -56,7 +56,7 @@ def test_a_report_has_both_views_the_result_the_decision_and_the_limits():
         "Hypertelorism (HP:0000316): accepted",
         "Short chin (HP:0000331): rejected",
         "Seen with parents.",
-        "Inner canthal width 35.4 mm 28.6 mm 2.0 mm +3.4",
+        "Inner canthal width 35.4 mm 28.6 mm 2.0 mm +3.4 Between the inner corners of the eyes.",
         "ears and the skull",
         "5 in 100",
     ):

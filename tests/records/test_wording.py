@@ -202,3 +202,8 @@ def test_a_change_is_named_only_beyond_the_noise():
     assert change_wording.summary(still).headline.startswith("Nothing changed")
     taller = replace(still, measurements=[replace(still.measurements[0], beyond_noise=True)])
     assert change_wording.summary(taller).headline.endswith("but one measurement did.")
+
+
+def test_an_amount_has_a_true_minus_and_no_negative_zero():
+    width = result().measurements[0]
+    assert [wording.amount(value, width) for value in (-1.26, -0.04)] == ["−1.3 mm", "0.0 mm"]

@@ -7,7 +7,8 @@ import io
 import pytest
 from pypdf import PdfReader
 
-from tests.released.frozen import PASSWORD
+from models.anthropometry.glossary import DEFINITIONS
+from tests.released.frozen import PASSWORD, answers
 from tests.site.visitor import Visitor
 
 ENDED = ("flagged", "mistyped", "corrected", "refused")
@@ -86,3 +87,8 @@ def test_the_password_still_opens_each_page(site):
     assert visitor.sign_in("geneticist", PASSWORD).status_code == 303
     for name, words in (("flagged", "second line"), ("mistyped", "Long nose"), ("corrected", "usual range")):
         assert words in visitor.read(f"/screenings/{site.document(name)['id']}")
+
+
+def test_each_stored_measurement_is_still_defined():
+    document = answers("sqlite")["screenings"]["flagged"]["document"]
+    assert {one["id"] for one in document["result"]["measurements"]} <= DEFINITIONS.keys()
