@@ -1,4 +1,4 @@
-"""Keys, accounts, webhooks and the audit trail."""
+"""Clinics, keys, accounts, single sign-on, webhooks and the audit trail."""
 
 from typing import Annotated, Literal
 
@@ -7,20 +7,40 @@ from pydantic import Field, HttpUrl
 
 from app.api.guard import Body, TheBackend, TheCaller, router_for
 from app.api.problems import documented
-from app.core import accounts, audit, keys, webhooks
-from app.core.access import DEFAULT_CLINIC, Role
+from app.core import accounts, audit_search, clinics, keys, provider, webhooks
+from app.core.access import Role
 from models.result import Plain
 
 router = router_for("admin", tag="Administration")
 
-Clinic = Annotated[str | None, Field(description=f"By default `{DEFAULT_CLINIC}`. An admin has none.")]
+Clinic = Annotated[
+    str | None,
+    Field(
+        description=f"By default `{clinics.DEFAULT_CLINIC}`. An admin has none. A new name adds a clinic, "
+        "unless it differs from another's only in case, accents, spacing or punctuation."
+    ),
+]
+Owner = Annotated[str | None, Field(description="An account's name. The key ends with that account.")]
 Shown = Annotated[str, Field(description="Shown only in this reply.")]
+
+
+class NewClinic(Body):
+    name: str
+
+
+class Clinics(Plain):
+    items: list[clinics.Clinic]
 
 
 class NewKey(Body):
     role: Role
     clinic: Clinic = None
     label: str | None = Field(default=None, description="What the key is for. Its reviews carry this name.")
+    owner: Owner = None
+
+
+class NewOwner(Body):
+    owner: str | None = Field(description="An account's name, or null for none.", min_length=1)
 
 
 class CreatedKey(keys.Key):
@@ -31,10 +51,13 @@ class Keys(Plain):
     items: list[keys.Key]
 
 
-class NewAccount(Body):
-    name: str
+class Access(Body):
     role: Literal["clinician", "admin"]
     clinic: Clinic = None
+
+
+class NewAccount(Access):
+    name: str
     password: str | None = Field(default=None, description="Generated unless given.")
 
 
@@ -59,11 +82,44 @@ class Webhooks(Plain):
     items: list[webhooks.Webhook]
 
 
+class NewRule(Body, provider.Rule):
+    pass
+
+
+class NewProvider(Body, provider.Provider):
+    rules: list[NewRule]  # type: ignore[assignment]
+
+
+class PatientQuery(Body, audit_search.Query):
+    patient_ref: str = Field(description="The whole reference, in any letter case.")
+
+
+@router.post("/clinics", status_code=201, responses=documented(409))
+def create_clinic(backend: TheBackend, caller: TheCaller, new: NewClinic) -> clinics.Clinic:
+    """Add a clinic to the list."""
+    with backend.transaction() as db:
+        return clinics.create(db, caller, new.name)
+
+
+@router.get("/clinics")
+def list_clinics(backend: TheBackend) -> Clinics:
+    """List the clinics, with counts of what each has."""
+    with backend.reading() as db:
+        return Clinics(items=clinics.listing(db))
+
+
+@router.delete("/clinics/{name:path}", status_code=204, responses=documented(409))
+def remove_clinic(backend: TheBackend, caller: TheCaller, name: str) -> None:
+    """Remove a clinic that has no screening, account, key or webhook."""
+    with backend.transaction() as db:
+        clinics.remove(db, caller, name)
+
+
 @router.post("/keys", status_code=201)
 def create_key(backend: TheBackend, caller: TheCaller, new: NewKey) -> CreatedKey:
     """Make an API key. Only its hash is stored."""
     with backend.transaction() as db:
-        key, secret = keys.create(db, caller, new.role, new.clinic, new.label)
+        key, secret = keys.create(db, caller, new.role, new.clinic, new.label, new.owner)
     return CreatedKey(**key.model_dump(), key=secret)
 
 
@@ -74,9 +130,16 @@ def list_keys(backend: TheBackend) -> Keys:
         return Keys(items=keys.listing(db))
 
 
-@router.delete("/keys/{key_id}", status_code=204)
+@router.put("/keys/{key_id}/owner", responses=documented(409))
+def set_key_owner(backend: TheBackend, caller: TheCaller, key_id: str, new: NewOwner) -> keys.Key:
+    """Hand a key to another account, or to none."""
+    with backend.transaction() as db:
+        return keys.set_owner(db, caller, key_id, new.owner)
+
+
+@router.delete("/keys/{key_id}", status_code=204, responses=documented(409))
 def revoke_key(backend: TheBackend, caller: TheCaller, key_id: str) -> None:
-    """Revoke a key, from the next request on."""
+    """Revoke a key, for its uploads and waits under way too."""
     with backend.transaction() as db:
         keys.revoke(db, caller, key_id)
 
@@ -96,7 +159,7 @@ def list_accounts(backend: TheBackend) -> Accounts:
         return Accounts(items=accounts.listing(db))
 
 
-@router.post("/accounts/{account_id}/reset")
+@router.post("/accounts/{account_id}/reset", responses=documented(409))
 def reset_password(backend: TheBackend, caller: TheCaller, account_id: str) -> CreatedAccount:
     """Generate a new password and end the account's sessions. A disabled account works again."""
     with backend.transaction() as db:
@@ -104,11 +167,46 @@ def reset_password(backend: TheBackend, caller: TheCaller, account_id: str) -> C
     return CreatedAccount(**account.model_dump(), password=password)
 
 
-@router.post("/accounts/{account_id}/disable", status_code=204)
+@router.post("/accounts/{account_id}/disable", status_code=204, responses=documented(409))
 def disable_account(backend: TheBackend, caller: TheCaller, account_id: str) -> None:
-    """Disable an account and end its sessions."""
+    """Disable an account, end its sessions and revoke its keys."""
     with backend.transaction() as db:
         accounts.disable(db, caller, account_id)
+
+
+@router.post("/accounts/{account_id}/enable", status_code=204)
+def enable_account(backend: TheBackend, caller: TheCaller, account_id: str) -> None:
+    """Let a disabled account sign in again. Its keys stay revoked."""
+    with backend.transaction() as db:
+        accounts.enable(db, caller, account_id)
+
+
+@router.post("/accounts/{account_id}/move", responses=documented(409))
+def move_account(backend: TheBackend, caller: TheCaller, account_id: str, new: Access) -> accounts.Account:
+    """Give an account another role or clinic. That ends its sessions and revokes its keys."""
+    with backend.transaction() as db:
+        return accounts.move(db, caller, account_id, new.role, new.clinic)
+
+
+@router.put("/sign-on")
+def set_sign_on(backend: TheBackend, caller: TheCaller, new: NewProvider) -> provider.Provider:
+    """Set up single sign-on by OpenID Connect, or replace its provider and rules."""
+    with backend.transaction() as db:
+        return provider.save(db, caller, provider.Provider(**new.model_dump())).without_secret()
+
+
+@router.get("/sign-on")
+def read_sign_on(backend: TheBackend) -> provider.Provider:
+    """Read the provider and its rules."""
+    with backend.reading() as db:
+        return provider.require(db).without_secret()
+
+
+@router.delete("/sign-on", status_code=204, responses=documented(409))
+def remove_sign_on(backend: TheBackend, caller: TheCaller) -> None:
+    """Turn single sign-on off, and end the sessions that came through it."""
+    with backend.transaction() as db:
+        provider.remove(db, caller)
 
 
 @router.post("/webhooks", status_code=201)
@@ -126,6 +224,13 @@ def list_webhooks(backend: TheBackend) -> Webhooks:
         return Webhooks(items=webhooks.listing(db))
 
 
+@router.post("/webhooks/{webhook_id}/resume")
+def resume_webhook(backend: TheBackend, caller: TheCaller, webhook_id: str) -> webhooks.Webhook:
+    """Send to an address again after a 410, and try its pending messages now."""
+    with backend.transaction() as db:
+        return webhooks.resume(db, caller, webhook_id)
+
+
 @router.delete("/webhooks/{webhook_id}", status_code=204)
 def remove_webhook(backend: TheBackend, caller: TheCaller, webhook_id: str) -> None:
     """Remove an address, and the messages still owed to it."""
@@ -135,8 +240,17 @@ def remove_webhook(backend: TheBackend, caller: TheCaller, webhook_id: str) -> N
 
 @router.get("/audit")
 def read_audit_trail(
-    backend: TheBackend, caller: TheCaller, query: Annotated[audit.Query, Query()]
-) -> audit.AuditPage:
-    """Read who did what, newest first."""
+    backend: TheBackend, caller: TheCaller, query: Annotated[audit_search.Query, Query()]
+) -> audit_search.AuditPage:
+    """Read who did what, newest first. A filter that cannot match is a 422."""
     with backend.reading() as db:
-        return audit.page(db, caller, query)
+        return audit_search.page(db, caller, query)
+
+
+@router.post("/audit/patient")
+def read_patient_trail(
+    backend: TheBackend, caller: TheCaller, query: PatientQuery
+) -> audit_search.PatientTrail:
+    """Read who saw a patient's results. It is a POST so that the reference stays out of proxies' logs."""
+    with backend.transaction() as db:
+        return audit_search.of_patient(db, caller, query.patient_ref, query)

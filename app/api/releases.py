@@ -8,9 +8,10 @@ from pydantic import Field
 from app.api.forms import BundleForm, no_field_twice
 from app.api.guard import Body, TheBackend, TheCaller, router_for
 from app.api.problems import documented
-from app.core import comparisons, releases
-from app.core.documents import Comparison, Release
+from app.core import activations, comparisons, releases
+from app.core.comparisons import Comparison
 from app.core.errors import NotFound
+from app.core.releases import Release
 from models.result import Plain
 
 uploaders = router_for("admin", tag="Models", uploads=True)
@@ -32,11 +33,23 @@ class Releases(Plain):
     items: list[Release]
 
 
-class Activation(Body):
-    threshold: Threshold = None
+class Activations(Plain):
+    items: list[activations.Activation]
+
+
+class Restoration(Body):
     acknowledge_simulated: bool = Field(
         default=False, strict=True, description="Must be true for a model whose reference is simulated."
     )
+    replaces: int | None = Field(
+        default=None,
+        strict=True,
+        description="The id of the latest activation that you know of. After a later one, you get a 409.",
+    )
+
+
+class NewActivation(Restoration):
+    threshold: Threshold = None
 
 
 class NewComparison(Body):
@@ -51,33 +64,59 @@ def upload_model(
     """Upload a bundle. A worker checks it, and it becomes `ready` or `rejected`."""
     bundle = form.bundle.file.read()
     with backend.transaction() as db:
-        release = releases.upload(db, caller, bundle)
+        release = releases.upload(db, caller, bundle, form.bundle.filename or "")
     response.headers["Location"] = f"/v1/models/{release.id}"
     return release
 
 
 @readers.get("/models")
-def list_models(backend: TheBackend) -> Releases:
+def list_models(backend: TheBackend, caller: TheCaller) -> Releases:
     """List the models, newest first."""
     with backend.reading() as db:
-        return Releases(items=releases.listing(db))
+        return Releases(items=[release.seen_by(caller) for release in releases.listing(db)])
 
 
 @readers.get("/models/{model_id}")
-def read_model(backend: TheBackend, model_id: str) -> Release:
+def read_model(backend: TheBackend, caller: TheCaller, model_id: str) -> Release:
     """Read a model's status, ages, card and growth curves."""
     with backend.reading() as db:
-        return releases.read(db, model_id)
+        return releases.read(db, model_id).seen_by(caller)
+
+
+@admins.delete("/models/{model_id}", status_code=204, responses=documented(409))
+def remove_model(backend: TheBackend, caller: TheCaller, model_id: str) -> None:
+    """Remove a rejected bundle."""
+    with backend.transaction() as db:
+        releases.remove(db, caller, model_id)
 
 
 @admins.post("/models/{model_id}/activate", responses=documented(409))
 def activate_model(
-    backend: TheBackend, caller: TheCaller, model_id: str, activation: Activation | None = None
+    backend: TheBackend, caller: TheCaller, model_id: str, activation: NewActivation | None = None
 ) -> Release:
-    """Use this model and threshold for new screenings. To undo it, activate the previous model."""
-    wanted = activation or Activation()
+    """Use this model and threshold for new screenings. To undo it, restore the activation before."""
+    wanted = activation or NewActivation()
     with backend.transaction() as db:
-        return releases.activate(db, caller, model_id, wanted.threshold, wanted.acknowledge_simulated)
+        return releases.activate(
+            db, caller, model_id, wanted.threshold, wanted.acknowledge_simulated, wanted.replaces
+        )
+
+
+@admins.get("/activations")
+def list_activations(backend: TheBackend) -> Activations:
+    """List every activation, newest first. The first is in force."""
+    with backend.reading() as db:
+        return Activations(items=activations.history(db))
+
+
+@admins.post("/activations/{activation_id}/restore", responses=documented(409))
+def restore_activation(
+    backend: TheBackend, caller: TheCaller, activation_id: int, restoration: Restoration | None = None
+) -> Release:
+    """Activate again the model and threshold of an earlier activation."""
+    wanted = restoration or Restoration()
+    with backend.transaction() as db:
+        return activations.restore(db, caller, activation_id, wanted.acknowledge_simulated, wanted.replaces)
 
 
 @admins.post("/models/{model_id}/comparison", status_code=202, responses=documented(409))

@@ -5,12 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from app.core.errors import Forbidden, ServiceError
-from app.core.text import one_line
-from models.subject import InvalidField
 
 Role = Literal["clinic", "clinician", "admin"]
-
-DEFAULT_CLINIC = "default"
 
 
 class Revoked(ServiceError):
@@ -35,16 +31,6 @@ class Caller:
 # Whoever can run commands with the service's settings can already open its database.
 OPERATOR = Caller("operator", "admin", None, "command-line")
 SYSTEM = Caller("system", "admin", None, "system")
-
-
-def clinic_for(role: Role, clinic: str | None) -> str | None:
-    """Return the clinic that a new key or account belongs to."""
-    clinic = one_line("clinic", clinic)
-    if role != "admin":
-        return clinic or DEFAULT_CLINIC
-    if clinic:
-        raise InvalidField("clinic", "An admin belongs to no clinic. Leave the clinic out.")
-    return None
 
 
 def digest(token: str) -> str:

@@ -1,14 +1,18 @@
 """Trying a model on recent scans before activating it. Only counts are kept, as an admin sees no result."""
 
-from sqlalchemy import delete, exists, select
-from sqlalchemy.orm import Session, aliased
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+from sqlalchemy import delete, exists, func, select
+from sqlalchemy.orm import Session
 
 from app.core import audit, database, jobs, releases
 from app.core.access import Caller
-from app.core.documents import Comparison
 from app.core.tables.releases import ComparisonRow
-from app.core.tables.screenings import ScreeningRow
+from app.core.tables.screenings import ScanRow, ScreeningRow
 from app.core.tables.work import JobRow
+from models.result import ModelManifest, Plain
 from models.subject import InvalidField
 
 DEFAULT_COUNT = 100
@@ -28,6 +32,37 @@ CHANGES: dict[tuple[bool | None, bool | None], str] = {
 }
 
 
+class NarrowerAges(Plain):
+    """A model's ages, where they leave out some of the active model's."""
+
+    min_age: float
+    max_age: float
+    active_min_age: float
+    active_max_age: float
+    flagged_patients: int = Field(description="Patients of any date with a flag at an age that it lacks.")
+
+
+class Comparison(Plain):
+    """How recent screenings would change under another model or threshold, as counts."""
+
+    model_id: str
+    threshold: float
+    status: Literal["running", "done"]
+    created_at: datetime
+    total: int
+    still_flagged: int
+    newly_flagged: int
+    no_longer_flagged: int
+    still_unflagged: int
+    newly_refused: int
+    newly_scored: int = Field(description="Refused before; scored now, and not flagged.")
+    still_refused: int
+    skipped: int = Field(description="Outside the model's ages, erased meanwhile, or failed.")
+    outside_ages: int = Field(description="Those of `skipped` that are outside the model's ages.")
+    flagged_no_longer_scored: int = Field(description="Flagged before; now outside its ages, or refused.")
+    narrower_ages: NarrowerAges | None = Field(description="Null if it has all the active model's ages.")
+
+
 def start(
     db: Session, caller: Caller, model_id: str, count: int = DEFAULT_COUNT, threshold: float | None = None
 ) -> Comparison:
@@ -38,15 +73,17 @@ def start(
         raise InvalidField("count", f"Give a number of scans from 1 to {MAX_COUNT}.")
     threshold = releases.threshold_for(db, model_id, threshold)
     database.lock(db, "comparisons")
+    recent = _recent(db, count)
     earlier = select(ComparisonRow.id).filter_by(model_id=model_id)
     # Jobs first: a worker locks its job and then the comparison.
     db.execute(delete(JobRow).where(JobRow.comparison_id.in_(earlier)))
     db.execute(delete(ComparisonRow).filter_by(model_id=model_id))
-    recent = _recent(db, count)
-    row = ComparisonRow(model_id=model_id, threshold=threshold, total=len(recent))
+    in_range = [id for id, age, _ in recent if manifest.min_age <= age <= manifest.max_age]
+    outside = [bool(flagged) for id, _, flagged in recent if id not in in_range]
+    counts = {"outside_ages": len(outside), "flagged_no_longer_scored": sum(outside)}
+    row = ComparisonRow(model_id=model_id, threshold=threshold, total=len(recent), counts=counts)
     db.add(row)
     db.flush()
-    in_range = [id for id, age in recent if manifest.min_age <= age <= manifest.max_age]
     jobs.add(db, "compare", jobs.ADMIN_LANE, model_id, in_range, row.id)
     audit.record(db, caller, "compared", model_id, f"{len(recent)} scans, threshold {threshold:g}")
     return _describe(db, row)
@@ -61,23 +98,43 @@ def latest(db: Session, model_id: str) -> Comparison | None:
 def count_change(db: Session, job: JobRow, flagged: bool | None) -> None:
     before = db.scalar(select(ScreeningRow.flagged).filter_by(id=job.screening_id))
     row = db.get_one(ComparisonRow, job.comparison_id, with_for_update=True)
-    change = CHANGES[before, flagged]
-    row.counts = row.counts | {change: row.counts.get(change, 0) + 1}
+    changes = [CHANGES[before, flagged]]
+    if before and flagged is None:
+        changes.append("flagged_no_longer_scored")
+    row.counts = row.counts | {change: row.counts.get(change, 0) + 1 for change in changes}
 
 
-def _recent(db: Session, count: int) -> list[tuple[str, float]]:
-    """Return the id and age of the latest screenings, counting a rescored scan once."""
-    later = aliased(ScreeningRow)
-    rescored = exists().where(
-        later.scan_id == ScreeningRow.scan_id, later.created_at > ScreeningRow.created_at
+def narrower_ages(db: Session, model: ModelManifest) -> NarrowerAges | None:
+    active = releases.active(db)
+    if not active or model.min_age <= active.manifest.min_age <= active.manifest.max_age <= model.max_age:
+        return None
+    row = ScreeningRow
+    # A scan with no reference is taken for a patient of its own.
+    patients = select(row.clinic, func.coalesce(row.patient_key, row.scan_id)).distinct()
+    lost = row.flagged, row.superseded_by.is_(None), ~row.age_years.between(model.min_age, model.max_age)
+    return NarrowerAges(
+        min_age=model.min_age,
+        max_age=model.max_age,
+        active_min_age=active.manifest.min_age,
+        active_max_age=active.manifest.max_age,
+        flagged_patients=db.scalar(select(func.count()).select_from(patients.where(*lost).subquery())) or 0,
     )
+
+
+def _recent(db: Session, count: int) -> list[tuple[str, float, bool | None]]:
+    """Return the id, age and flag of the latest scans' current screenings.
+
+    An erasure locks its scan first. So one under way is passed over, and a later one waits for our jobs.
+    """
     rows = db.execute(
-        select(ScreeningRow.id, ScreeningRow.age_years)
-        .where(ScreeningRow.status.in_(("scored", "refused")), ~rescored)
+        select(ScreeningRow.id, ScreeningRow.age_years, ScreeningRow.flagged)
+        .join(ScanRow, ScanRow.id == ScreeningRow.scan_id)
+        .where(ScreeningRow.status.in_(("scored", "refused")), ScreeningRow.superseded_by.is_(None))
         .order_by(ScreeningRow.created_at.desc())
         .limit(count)
+        .with_for_update(read=True, key_share=True, skip_locked=True, of=ScanRow)
     )
-    return [(id, age) for id, age in rows]
+    return [(id, age, flagged) for id, age, flagged in rows]
 
 
 def _describe(db: Session, row: ComparisonRow) -> Comparison:
@@ -92,5 +149,8 @@ def _describe(db: Session, row: ComparisonRow) -> Comparison:
         created_at=row.created_at,
         total=row.total,
         skipped=0 if is_running else row.total - sum(counts.values()),
+        outside_ages=stored.get("outside_ages", 0),
+        flagged_no_longer_scored=stored.get("flagged_no_longer_scored", 0),
+        narrower_ages=narrower_ages(db, releases.manifest(db, row.model_id)),
         **counts,
     )

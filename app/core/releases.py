@@ -1,16 +1,19 @@
 """The models that the service holds, and which of them is active."""
 
 from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
 
-from sqlalchemy import Select, select
+from pydantic import Field
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.core import audit, database, jobs
+from app.core import audit, credentials, database, jobs
 from app.core.access import Caller
-from app.core.documents import Release
+from app.core.bundle_files import BundleFile, describe_file
 from app.core.errors import Conflict, NoActiveModel, NotFound
 from app.core.tables.releases import ActivationRow, ReleaseRow
-from models.result import DEFAULT_THRESHOLD, ModelManifest, model_id
+from models.result import DEFAULT_THRESHOLD, ModelManifest, Plain, model_id
 from models.subject import InvalidField
 
 # Below the median a flag means nothing, and 0.95 typed for 95 would flag everyone.
@@ -19,9 +22,26 @@ MIN_THRESHOLD = 50.0
 MAX_THRESHOLD = 99.9
 
 HOW_TO_ACTIVATE = (
-    "No model is active. An admin activates one with POST /v1/models/ID/activate, "
+    "No model is active. An admin activates one on the site, with POST /v1/models/ID/activate, "
     "or with the command `facescreen models activate starter --acknowledge-simulated`."
 )
+
+
+class Release(Plain):
+    """A model that the service holds."""
+
+    id: str
+    status: Literal["checking", "ready", "rejected", "active"]
+    reason: str | None = Field(description="Why it was rejected.")
+    file: BundleFile | None = Field(description="What was uploaded. Only an admin is told.")
+    manifest: ModelManifest | None = Field(description="Present once the bundle has passed its checks.")
+    threshold: float | None = Field(description="The threshold of its latest activation.")
+    created_at: datetime
+    activated_at: datetime | None
+
+    def seen_by(self, caller: Caller) -> "Release":
+        # A file chosen by mistake may bear a patient's name.
+        return self if caller.role == "admin" else self.model_copy(update={"file": None})
 
 
 @dataclass(frozen=True)
@@ -30,12 +50,13 @@ class Active:
     threshold: float
 
 
-def upload(db: Session, caller: Caller, bundle: bytes) -> Release:
+def upload(db: Session, caller: Caller, bundle: bytes, file_name: str = "") -> Release:
     """Store a bundle for a worker to check. The same file again is the same release."""
     caller.require("admin")
+    credentials.confirm(db, caller)
     row = _row_for(db, bundle)
     if row.bundle is None:
-        row.bundle, row.reason = bundle, None
+        row.bundle, row.reason, row.file = bundle, None, describe_file(bundle, file_name).model_dump()
         db.flush()
         jobs.add(db, "check", jobs.ADMIN_LANE, row.id)
     audit.record(db, caller, "uploaded", row.id)
@@ -50,6 +71,7 @@ def add_checked(db: Session, caller: Caller, bundle: bytes, checked: ModelManife
         row.bundle = bundle
         accept(db, row.id, checked)
         audit.record(db, caller, "uploaded", row.id)
+    refresh(db, row.id, checked)
     return row.id
 
 
@@ -70,6 +92,16 @@ def reject(db: Session, release_id: str, reason: str) -> None:
         row.reason, row.bundle = reason, None
 
 
+def remove(db: Session, caller: Caller, release_id: str) -> None:
+    """Remove a rejected bundle. A model stays for good, since results name it."""
+    caller.require("admin")
+    database.lock(db, f"release {release_id}")
+    if (status := read(db, release_id).status) != "rejected":
+        raise Conflict(f"Only a rejected bundle can be removed, and this one is {status}.")
+    db.delete(_find(db, release_id))
+    audit.record(db, caller, "model_removed", release_id)
+
+
 def is_checked(db: Session, release_id: str) -> bool:
     return db.scalar(select(ReleaseRow.manifest).filter_by(id=release_id)) is not None
 
@@ -88,6 +120,7 @@ def read(db: Session, release_id: str) -> Release:
             "id": row.id,
             "status": ready if row.manifest else "rejected" if row.reason else "checking",
             "reason": row.reason,
+            "file": row.file,
             "manifest": row.manifest,
             "threshold": latest.threshold if latest else None,
             "created_at": row.created_at,
@@ -114,13 +147,17 @@ def activate(
     release_id: str,
     threshold: float | None = None,
     acknowledge_simulated: bool = False,
+    replaces: int | None = None,
 ) -> Release:
     """Make a model the one for new screenings.
 
     With no threshold it takes the one it last had, so that activating the previous model undoes it all.
+    `replaces` is the latest activation that the caller knows of, or 0 for none.
     """
     caller.require("admin")
     database.lock(db, "activation")
+    if _is_repeat(db, replaces, release_id, threshold):
+        return read(db, release_id)
     if manifest(db, release_id).reference == "simulated" and not acknowledge_simulated:
         raise InvalidField(
             "acknowledge_simulated",
@@ -128,19 +165,53 @@ def activate(
             "To activate it all the same, acknowledge that.",
         )
     threshold = threshold_for(db, release_id, threshold)
-    db.add(ActivationRow(model_id=release_id, threshold=threshold))
+    db.add(ActivationRow(model_id=release_id, threshold=threshold, actor=caller.actor))
     acknowledged = ", simulated reference acknowledged" if acknowledge_simulated else ""
     audit.record(db, caller, "activated", release_id, f"threshold {threshold:g}{acknowledged}")
     return read(db, release_id)
 
 
+def _is_repeat(db: Session, replaces: int | None, release_id: str, threshold: float | None) -> bool:
+    """Return whether what is asked has just been done. Refuse to undo another change unseen."""
+    latest = _latest(db)
+    if replaces is None or replaces == (latest.id if latest else 0):
+        return False
+    if latest is None:
+        raise Conflict("Nothing was changed: there is no activation to replace.")
+    if latest.model_id == release_id and threshold in (None, latest.threshold):
+        return True
+    raise Conflict(
+        f"Nothing was changed, because there has been another activation since you looked. "
+        f"{label(manifest(db, latest.model_id))} is active now, with threshold {latest.threshold:g}."
+    )
+
+
+def label(model: ModelManifest) -> str:
+    """Return a name that tells a model from another of the same name."""
+    return f"{model.card.name} ({model.id[:8]})"
+
+
+def highest_threshold(model: ModelManifest) -> float:
+    return min(model.max_threshold or MAX_THRESHOLD, MAX_THRESHOLD)
+
+
 def threshold_for(db: Session, release_id: str, wanted: float | None) -> float:
-    if wanted is None:
-        return read(db, release_id).threshold or DEFAULT_THRESHOLD
-    if not MIN_THRESHOLD <= wanted <= MAX_THRESHOLD:
+    threshold = (read(db, release_id).threshold or DEFAULT_THRESHOLD) if wanted is None else wanted
+    if not MIN_THRESHOLD <= threshold <= MAX_THRESHOLD:
         accepted = f"from {MIN_THRESHOLD:g} to {MAX_THRESHOLD:g}, such as {DEFAULT_THRESHOLD:g}"
         raise InvalidField("threshold", f"Give the threshold as a percentile {accepted}.")
-    return wanted
+    if threshold > (highest := highest_threshold(manifest(db, release_id))):
+        raise InvalidField(
+            "threshold",
+            f"This model has too few controls for a threshold of {threshold:g}: it would flag more than the "
+            f"{100 - threshold:g}% of healthy faces that this promises. Give at most {highest:g}, "
+            "or train it on more controls.",
+        )
+    return threshold
+
+
+def latest_activation_id(db: Session) -> int:
+    return latest.id if (latest := _latest(db)) else 0
 
 
 def active_id(db: Session) -> str | None:
@@ -151,12 +222,14 @@ def likely_ids(db: Session) -> list[str]:
     """Return the active model and those that may be next: the newest, and the one to roll back to."""
     checked = select(ReleaseRow.id).where(ReleaseRow.manifest.is_not(None))
     newest = db.scalar(checked.order_by(ReleaseRow.created_at.desc()).limit(1))
-    earlier = db.scalar(_earlier(db).with_only_columns(ActivationRow.model_id))
+    others = select(ActivationRow.model_id).where(ActivationRow.model_id != active_id(db))
+    earlier = db.scalar(others.order_by(ActivationRow.id.desc()).limit(1))
     return [id for id in dict.fromkeys((active_id(db), newest, earlier)) if id]
 
 
 def active(db: Session) -> Active | None:
-    return _active(db, db.scalar(select(ActivationRow).order_by(ActivationRow.id.desc()).limit(1)))
+    row = _latest(db)
+    return None if row is None else Active(manifest(db, row.model_id), row.threshold)
 
 
 def require_active(db: Session) -> Active:
@@ -165,18 +238,8 @@ def require_active(db: Session) -> Active:
     return found
 
 
-def previous(db: Session) -> Active | None:
-    """Return the last other model that was active, with the threshold it had."""
-    return _active(db, db.scalar(_earlier(db)))
-
-
-def _earlier(db: Session) -> Select[ActivationRow]:
-    others = select(ActivationRow).where(ActivationRow.model_id != active_id(db))
-    return others.order_by(ActivationRow.id.desc()).limit(1)
-
-
-def _active(db: Session, row: ActivationRow | None) -> Active | None:
-    return None if row is None else Active(manifest(db, row.model_id), row.threshold)
+def _latest(db: Session) -> ActivationRow | None:
+    return db.scalar(select(ActivationRow).order_by(ActivationRow.id.desc()).limit(1))
 
 
 def _row_for(db: Session, bundle: bytes) -> ReleaseRow:

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from app.core import accounts, audit, database
 from app.core.access import SYSTEM, Caller, digest
-from app.core.backend import Backend
+from app.core.backend import Backend, settings_of
 from app.core.errors import Throttled, WrongPassword
 from app.core.tables.access import AccountRow, SessionRow, SignInRow
 from app.core.tables.base import now
@@ -42,9 +42,18 @@ def sign_in(backend: Backend, name: str, password: str, address: str) -> str:
     with backend.transaction() as db:
         row = db.scalar(select(AccountRow).filter_by(name=name).with_for_update())
         if row and matches and row.password_hash == known and row.disabled_at is None:
-            return _open_session(db, row, timedelta(hours=backend.settings.session_hours))
+            return open_session(db, row)
         audit.record(db, SYSTEM, "sign_in_failed", row.id if row else None, address)
     raise WrongPassword("The name or the password is wrong.")
+
+
+def open_session(db: Session, row: AccountRow) -> str:
+    """Return a session token for an account whose holder has been recognised."""
+    token, length = secrets.token_urlsafe(32), timedelta(hours=settings_of(db).session_hours)
+    db.add(SessionRow(digest=digest(token), account_id=row.id, expires_at=now() + length))
+    db.execute(delete(SignInRow).filter_by(name_digest=digest(row.name)))
+    audit.record(db, _caller(row, token), "signed_in", row.id, "single sign-on" if row.identity else None)
+    return token
 
 
 def caller_for(db: Session, token: str) -> Caller | None:
@@ -91,14 +100,6 @@ def _verify(password_hash: str, password: str) -> bool:
 def _decoy_hash() -> str:
     """Return a hash to check an unknown name against, so that timing does not tell which names exist."""
     return accounts.hasher.hash(secrets.token_hex())
-
-
-def _open_session(db: Session, row: AccountRow, length: timedelta) -> str:
-    token = secrets.token_urlsafe(32)
-    db.add(SessionRow(digest=digest(token), account_id=row.id, expires_at=now() + length))
-    db.execute(delete(SignInRow).filter_by(name_digest=digest(row.name)))
-    audit.record(db, _caller(row, token), "signed_in", row.id)
-    return token
 
 
 def _caller(row: AccountRow, token: str) -> Caller:

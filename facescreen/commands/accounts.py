@@ -2,6 +2,8 @@ from typing import Literal
 
 import click
 
+from facescreen.commands.clinics import telling_of_new_clinics
+
 ask_password = click.option("--ask-password", is_flag=True, help="Type the password, not generate it.")
 
 
@@ -21,7 +23,7 @@ def create(name: str, role: Literal["clinician", "admin"], clinic: str | None, a
     from facescreen import service
 
     typed = _typed_password() if ask_password else None
-    with service.transaction() as db:
+    with service.transaction() as db, telling_of_new_clinics(db):
         _, password = accounts.create(db, access.OPERATOR, name, role, clinic, typed)
     click.echo("Created." if typed else password)
 
@@ -55,7 +57,7 @@ def reset(name: str, ask_password: bool) -> None:
 @accounts.command()
 @click.argument("name")
 def disable(name: str) -> None:
-    """Disable an account and end its sessions."""
+    """Disable an account, end its sessions and revoke its keys."""
     from app.core import access, accounts
     from facescreen import service
 

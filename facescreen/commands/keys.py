@@ -2,6 +2,8 @@ from typing import Literal
 
 import click
 
+from facescreen.commands.clinics import telling_of_new_clinics
+
 ROLES = click.Choice(["clinic", "clinician", "admin"], case_sensitive=False)
 
 
@@ -14,26 +16,31 @@ def keys() -> None:
 @click.option("--role", type=ROLES, required=True)
 @click.option("--clinic", help="Whose screenings the key sees.  [default: default; an admin has none]")
 @click.option("--label", help="What the key is for.")
-def create(role: Literal["clinic", "clinician", "admin"], clinic: str | None, label: str | None) -> None:
+@click.option("--owner", help="The account with which the key ends.")
+def create(
+    role: Literal["clinic", "clinician", "admin"], clinic: str | None, label: str | None, owner: str | None
+) -> None:
     """Print a new key. It is stored hashed, and cannot be shown again."""
     from app.core import access, keys
     from facescreen import service
 
-    with service.transaction() as db:
-        _, secret = keys.create(db, access.OPERATOR, role, clinic, label)
+    with service.transaction() as db, telling_of_new_clinics(db):
+        _, secret = keys.create(db, access.OPERATOR, role, clinic, label, owner)
     click.echo(secret)
 
 
 @keys.command("list")
 def list_keys() -> None:
-    """List each key's id, role, clinic, state and label."""
+    """List each key's id, role, clinic, state, label and owner."""
     from app.core import keys
     from facescreen import service
 
     with service.transaction() as db:
         for key in keys.listing(db):
             state = "revoked" if key.revoked_at else "active"
-            click.echo("\t".join([key.id, key.role, key.clinic or "-", state, key.label or ""]))
+            click.echo(
+                "\t".join([key.id, key.role, key.clinic or "-", state, key.label or "", key.owner or ""])
+            )
 
 
 @keys.command()

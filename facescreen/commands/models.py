@@ -22,6 +22,18 @@ def list_models() -> None:
 
 
 @models.command()
+def history() -> None:
+    """List each activation's time, model, threshold and author, newest first."""
+    from app.core import activations
+    from facescreen import service
+
+    with service.transaction() as db:
+        for each in activations.history(db):
+            time = each.at.isoformat(timespec="seconds")
+            click.echo("\t".join([time, each.model_id, f"{each.threshold:g}", each.actor or "-"]))
+
+
+@models.command()
 @click.argument("bundle", type=click.Path(exists=True, dir_okay=False))
 def add(bundle: str) -> None:
     """Check and store a bundle from `facescreen train`, and print its id."""
@@ -46,6 +58,10 @@ def activate(model: str, threshold: float | None, acknowledge_simulated: bool) -
             option = "--" + error.field.replace("_", "-")
             raise click.UsageError(f"{error.message} The option is {option}.") from error
     click.echo(f"Model {release.id} is active, and flags from percentile {release.threshold:g}.")
+    if release.manifest and release.manifest.needs_retraining:
+        click.echo(
+            "This version registers faces differently, so the model should be trained again.", err=True
+        )
 
 
 def _stored_id(source: str) -> str:

@@ -35,6 +35,18 @@ RULES = {
     ("POST", "/v1/models/{model_id}/activate"): {"admin"},
     ("POST", "/v1/models/{model_id}/comparison"): {"admin"},
     ("GET", "/v1/models/{model_id}/comparison"): {"admin"},
+    ("DELETE", "/v1/models/{model_id}"): {"admin"},
+    ("GET", "/v1/activations"): {"admin"},
+    ("POST", "/v1/activations/{activation_id}/restore"): {"admin"},
+    ("POST", "/v1/clinics"): {"admin"},
+    ("GET", "/v1/clinics"): {"admin"},
+    ("DELETE", "/v1/clinics/{name:path}"): {"admin"},
+    ("PUT", "/v1/keys/{key_id}/owner"): {"admin"},
+    ("POST", "/v1/accounts/{account_id}/enable"): {"admin"},
+    ("POST", "/v1/accounts/{account_id}/move"): {"admin"},
+    **{(method, "/v1/sign-on"): {"admin"} for method in ("GET", "PUT", "DELETE")},
+    ("POST", "/v1/webhooks/{webhook_id}/resume"): {"admin"},
+    ("POST", "/v1/audit/patient"): {"admin"},
     ("POST", "/v1/keys"): {"admin"},
     ("GET", "/v1/keys"): {"admin"},
     ("DELETE", "/v1/keys/{key_id}"): {"admin"},
@@ -68,7 +80,7 @@ def test_every_route_has_a_rule_and_keeps_it_for_every_role(shared_app, client_f
     for role in ANYONE:
         client = client_for(role)
         for (method, path), allowed in RULES.items():
-            status = client.request(method, re.sub(r"{\w+}", "none", path)).status_code
+            status = client.request(method, re.sub(r"{.+?}", "none", path)).status_code
             if role in allowed:
                 assert status not in (401, 403, 405, 500), (role, method, path)
             else:

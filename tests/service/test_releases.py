@@ -93,6 +93,7 @@ def test_a_comparison_counts_each_kind_of_change_and_stores_no_result(backend, a
     assert {name: value for name, value in counts.items() if isinstance(value, int)} == {
         "total": 10, "still_flagged": 1, "newly_flagged": 2, "no_longer_flagged": 1, "still_unflagged": 1,
         "newly_refused": 1, "newly_scored": 1, "still_refused": 1, "skipped": 2,
+        "outside_ages": 1, "flagged_no_longer_scored": 1,
     }  # fmt: skip
     assert counts["status"] == "done"
     assert clinician.get("/v1/screenings").json() == before

@@ -9,7 +9,7 @@ from tests.service.inprocess import finish_next
 from tests.service.receiver import receiver
 from tests.service.stack import post_scan
 from tests.service.standin.science import refused, scored
-from worker.courier import deliver_due
+from worker.webhook_sender import deliver_due
 
 
 def retry_now(backend, webhook):

@@ -2,11 +2,17 @@
 
 from datetime import datetime
 
-from sqlalchemy import ForeignKey, Text
+from sqlalchemy import BigInteger, ForeignKey, Text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from app.core.access import Role
-from app.core.tables.base import Base, Created, Id, Serial
+from app.core.tables.base import Base, Created, Document, Id, Serial
+
+
+class ClinicRow(Base):
+    __tablename__ = "clinics"
+    name: Mapped[str] = mapped_column(primary_key=True)
+    created_at: Mapped[Created]
 
 
 class KeyRow(Base):
@@ -18,6 +24,7 @@ class KeyRow(Base):
     label: Mapped[str | None]
     created_at: Mapped[Created]
     revoked_at: Mapped[datetime | None]
+    owner_id: Mapped[str | None] = mapped_column(ForeignKey("accounts.id"))
 
 
 class AccountRow(Base):
@@ -29,6 +36,8 @@ class AccountRow(Base):
     clinic: Mapped[str | None]
     created_at: Mapped[Created]
     disabled_at: Mapped[datetime | None]
+    # The provider's issuer and subject, for an account of single sign-on. Its password hash is empty.
+    identity: Mapped[str | None] = mapped_column(index=True, unique=True)
 
 
 class SessionRow(Base):
@@ -60,3 +69,33 @@ class AuditRow(Base):
     subject: Mapped[str | None] = mapped_column(index=True)
     detail: Mapped[str | None]
     request_id: Mapped[str | None]
+
+
+class FormerReferenceRow(Base):
+    """Whom a screening was filed under until it was erased or corrected, as a keyed digest."""
+
+    __tablename__ = "former_references"
+    id: Mapped[Serial]
+    digest: Mapped[str] = mapped_column(index=True)
+    clinic: Mapped[str]
+    screening_id: Mapped[str]
+    last_event_id: Mapped[int] = mapped_column(BigInteger)
+
+
+class SettingRow(Base):
+    """What every process must agree on and no variable sets: single sign-on, and the key of those digests."""
+
+    __tablename__ = "settings"
+    name: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[Document]
+
+
+class WebhookAttemptRow(Base):
+    """How the latest attempt to reach a webhook's address ended."""
+
+    __tablename__ = "webhook_attempts"
+    webhook_id: Mapped[str] = mapped_column(ForeignKey("webhooks.id", ondelete="CASCADE"), primary_key=True)
+    at: Mapped[datetime]
+    trouble: Mapped[str | None]
+    gone: Mapped[bool]
+    paused_until: Mapped[datetime | None]

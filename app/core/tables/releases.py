@@ -13,6 +13,7 @@ class ReleaseRow(Base):
     reason: Mapped[str | None]
     manifest: Mapped[Document | None]
     bundle: Mapped[bytes | None] = mapped_column(deferred=True)
+    file: Mapped[Document | None]
 
 
 class ActivationRow(Base):
@@ -23,6 +24,7 @@ class ActivationRow(Base):
     model_id: Mapped[str] = mapped_column(ForeignKey("releases.id"))
     threshold: Mapped[float]
     at: Mapped[Created]
+    actor: Mapped[str | None]
 
 
 class ComparisonRow(Base):
