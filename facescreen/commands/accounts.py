@@ -2,7 +2,7 @@ from typing import Literal
 
 import click
 
-from facescreen.commands.clinics import telling_of_new_clinics
+from facescreen.commands.keys import telling_of_new_clinics
 
 ask_password = click.option("--ask-password", is_flag=True, help="Type the password, not generate it.")
 

@@ -1,8 +1,11 @@
-from typing import Literal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Literal
 
 import click
 
-from facescreen.commands.clinics import telling_of_new_clinics
+if TYPE_CHECKING:
+    from sqlalchemy.orm import Session
 
 ROLES = click.Choice(["clinic", "clinician", "admin"], case_sensitive=False)
 
@@ -53,3 +56,15 @@ def revoke(key: str) -> None:
     with service.transaction() as db:
         keys.revoke(db, access.OPERATOR, keys.id_of(db, key) or key)
     click.echo("Revoked.")
+
+
+@contextmanager
+def telling_of_new_clinics(db: "Session") -> Iterator[None]:
+    """Say so when a command adds a clinic beside others, since its name may be a slip."""
+    from app.core import clinics
+
+    before = clinics.names(db)
+    yield
+    for name in clinics.names(db):
+        if before and name not in before:
+            click.echo(f"Added the new clinic {name}. The others are: {', '.join(before)}.", err=True)

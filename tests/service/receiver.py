@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 
 @contextmanager
-def receiver(*statuses):
+def receiver(*statuses, headers=None, tls=None):
     """Answer with these statuses in turn, and then with 204."""
     messages, replies = [], iter(statuses)
 
@@ -16,15 +16,24 @@ def receiver(*statuses):
             body = self.rfile.read(int(self.headers["Content-Length"]))
             messages.append(SimpleNamespace(path=self.path, headers=dict(self.headers), body=body))
             self.send_response(next(replies, 204))
-            self.send_header("Location", "/elsewhere")
+            for name, value in {"Location": "/elsewhere", **(headers or {})}.items():
+                self.send_header(name, value)
             self.end_headers()
 
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with serving(Handler, tls) as url:
+        yield SimpleNamespace(url=f"{url}/hook", messages=messages)
+
+
+@contextmanager
+def serving(handler, tls=None):
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.02]).start()
         try:
-            yield SimpleNamespace(url=f"http://127.0.0.1:{server.server_port}/hook", messages=messages)
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()

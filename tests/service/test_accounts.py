@@ -4,7 +4,8 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import select
 
-from app.core import accounts, sessions
+from app.core import accounts, keys, sessions
+from app.core.access import OPERATOR
 from app.core.errors import ServiceError, Throttled, WrongPassword
 from app.core.tables.access import AccountRow
 from app.core.tables.base import now
@@ -80,3 +81,49 @@ def test_a_short_password_or_a_taken_name_is_refused(admin, account):
     short = admin.post("/v1/accounts", json={"name": "nurse", "role": "clinician", "password": "short"})
     assert (short.status_code, short.json()["errors"][0]["field"]) == (422, "password")
     assert admin.post("/v1/accounts", json={"name": NAME.upper(), "role": "admin"}).status_code == 409
+
+
+@pytest.mark.parametrize(("action", "body"), [("disable", None), ("move", {"role": "clinician"})])
+def test_a_key_ends_with_its_owners_access(backend, admin, account, action, body):
+    new = {"role": "clinic", "clinic": "north", "owner": NAME.upper()}
+    owned, handed_on = (admin.post("/v1/keys", json=new).json() for _ in range(2))
+    assert admin.put(f"/v1/keys/{handed_on['id']}/owner", json={"owner": None}).json()["owner"] is None
+    admin.post(f"/v1/accounts/{account['id']}/reset")
+    with backend.reading() as db:
+        assert keys.caller_for(db, owned["key"])
+    assert admin.post(f"/v1/accounts/{account['id']}/{action}", json=body).is_success
+    admin.post(f"/v1/accounts/{account['id']}/enable")
+    with backend.reading() as db:
+        assert [keys.caller_for(db, each["key"]) is None for each in (owned, handed_on)] == [True, False]
+
+
+def test_a_keys_owner_must_be_an_account_that_works(admin, account):
+    admin.post(f"/v1/accounts/{account['id']}/disable")
+    for owner in (NAME, "nobody"):
+        reply = admin.post("/v1/keys", json={"role": "clinic", "owner": owner})
+        assert reply.json()["errors"][0]["field"] == "owner"
+
+
+def test_the_only_admin_key_is_kept_until_an_admin_can_sign_in(admin):
+    [key] = admin.get("/v1/keys").json()["items"]
+    assert admin.delete(f"/v1/keys/{key['id']}").status_code == 409
+    account = admin.post("/v1/accounts", json={"name": "ada", "role": "admin"}).json()
+    admin.put(f"/v1/keys/{key['id']}/owner", json={"owner": "ada"})
+    assert admin.post(f"/v1/accounts/{account['id']}/disable").status_code == 409
+    assert admin.delete(f"/v1/keys/{key['id']}").status_code == 204
+
+
+def test_two_admins_cannot_disable_each_other_at_once(backend):
+    with backend.transaction() as db:
+        passwords = {name: accounts.create(db, OPERATOR, name, "admin")[1] for name in ("ada", "bea")}
+    callers = [caller_for(backend, sessions.sign_in(backend, *each, ADDRESS)) for each in passwords.items()]
+
+    def disable(caller, name):
+        with backend.transaction() as db:
+            accounts.disable(db, caller, name)
+
+    with ThreadPoolExecutor(2) as pool:
+        tries = [pool.submit(disable, *each) for each in zip(callers, ("bea", "ada"), strict=True)]
+    assert sorted(isinstance(each.exception(), ServiceError) for each in tries) == [False, True]
+    with backend.reading() as db:
+        assert sorted(account.disabled_at is None for account in accounts.listing(db)) == [False, True]
