@@ -54,6 +54,7 @@ FLAT_PER_MM = 0.01  # Curvature that varies by less than this is no pattern.
 # Trust in a match grows from none to full over these ranges: of the best correlation, and of the part
 # of the window that is skin. So a smoothed scan, a beard or a hole leaves the corner with the fit.
 CORRELATION, SKIN = (0.35, 0.6), (0.75, 0.95)
+FAR_MM = (2.0, 3.5)  # N(d; 0, S) holds back so long a shift, so it earns a second look from where it ended.
 
 
 class FeatureFinder:
@@ -73,7 +74,7 @@ class FeatureFinder:
         shifts = _steps(HALF_HEIGHT - WINDOW_HALF_HEIGHT, HALF_WIDTH - WINDOW_HALF_WIDTH).to(vertices)
         self._log_priors = _log_gaussian(shifts, doubts)
         self._spots, self._unshifted = _indices(shifts), _indices(window)
-        self._shifted = _indices(shifts[:, None] + window)
+        self._views = _indices(shifts[:, None] + window)
         follows = (1 - ((vertices[:, None] - centres).norm(dim=2) / reaches).square()).clamp(min=0).square()
         self._moved = follows.any(1).nonzero()[:, 0]
         self._follows = follows[self._moved]
@@ -83,8 +84,17 @@ class FeatureFinder:
     ) -> DenseFit:
         """Return the fit with its corners where the scan shows them. Those that were `given` stay."""
         free = dense.points.new_tensor([given is None or name not in given.names for name in self._names])
-        shifts, moved = self._shifts_mm(cloud, placement, dense, assessed) * free[:, None], self._moved
-        points = rows(dense.points, moved) + self._follows @ shifts
+        shifts = self._shifts_mm(cloud, placement, dense, assessed) * free[:, None]
+        dense = self._shifted_by(shifts, cloud, placement, dense)
+        unfinished = _ramp(shifts.norm(dim=1, keepdim=True), *FAR_MM)
+        if not unfinished.any():
+            return dense
+        shifts = self._shifts_mm(cloud, placement, dense, assessed) * unfinished
+        return self._shifted_by(shifts, cloud, placement, dense)
+
+    def _shifted_by(self, shifts_mm: Tensor, cloud: Cloud, placement: Placement, dense: DenseFit) -> DenseFit:
+        moved = self._moved
+        points = rows(dense.points, moved) + self._follows @ shifts_mm
         there = gaps.measure(
             cloud, placement, points, rows(dense.normals, moved), dense.gaps.height_mm[moved]
         )
@@ -117,7 +127,7 @@ class FeatureFinder:
 
     def _correlations(self, curvatures: Tensor, pattern: Tensor) -> Tensor:
         """Return the (P, shifts) correlations, weighted by the windows."""
-        views = rows(curvatures.T.contiguous(), self._shifted).permute(2, 0, 1).contiguous()
+        views = rows(curvatures.T.contiguous(), self._views).permute(2, 0, 1).contiguous()
         means, products = (views @ torch.stack([self._windows, self._windows * pattern], 2)).unbind(2)
         variances = (views.square() @ self._windows[..., None])[..., 0] - means.square()
         return products * (variances.clamp(min=0) + FLAT_PER_MM**2).rsqrt()
