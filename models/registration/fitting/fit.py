@@ -43,7 +43,7 @@ CAREFUL = (
     Stage(60, 6.0, 1.5, 6.0, 2.0, 3),
     Stage(120, 4.0, 1.0, 4.0, 1.2, 4),
 )
-FINE = (Stage(240, 3.5, 0.9, 4.0, 0.7, 8),)
+FINE = (Stage(240, 3.5, 0.9, 4.0, 0.7, 6),)
 
 
 @dataclass(frozen=True)
