@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import Depends, File, Header, Query, Response
 from fastapi.concurrency import run_in_threadpool
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from app.api.forms import RescoreForm, ScreeningForm, a_form_or_nothing, no_field_twice
 from app.api.guard import Body, TheBackend, TheCaller, router_for
@@ -30,8 +30,14 @@ _ACCEPTED: dict[int | str, dict[str, Any]] = documented(429) | {
 }
 
 
+def _not_blank(reference: str) -> str:
+    if not reference.strip():
+        raise ValueError("give the right reference, or null to remove it")
+    return reference
+
+
 class NewReference(Body):
-    patient_ref: str | None = Field(pattern=r"\S", description="The right reference, or null for none.")
+    patient_ref: Annotated[str, AfterValidator(_not_blank)] | None = Field(description="Null removes it.")
 
 
 class Visits(Plain):

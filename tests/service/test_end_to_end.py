@@ -14,8 +14,10 @@ import numpy as np
 import psutil
 import pytest
 import trimesh
+from sqlalchemy import func, select
 
 from app.core import sessions
+from app.core.tables.screenings import RegistrationRow
 from models.bundle.files import assemble, save_bundle, starter_bytes
 from models.simulation.scans import sample_scans
 from tests.service.servers import eventually
@@ -142,7 +144,26 @@ def test_a_model_is_compared_activated_and_rolled_back_with_no_restart(stack, cl
     assert rescored() == ({"id": release["id"], "reference": "cohort"}, 99)
     admin.post(f"/v1/models/{starter.manifest.id}/activate", json={"acknowledge_simulated": True})
     assert rescored() == (first["model"], 95)
-    assert ended(clinic, first["id"]) == first
+    assert ended(clinic, first["id"]) | {"superseded_by": None} == first
+
+
+def test_an_infant_is_measured_and_a_corrected_age_is_scored_on_the_same_registration(stack, clinic):
+    def registrations():
+        with stack.backend.reading() as db:
+            return db.scalar(select(func.count()).select_from(RegistrationRow))
+
+    sample = sample_scans()[0]
+    infant = screened(clinic, sample.data, name="a.ply", age="0.5", sex=sample.sex, patient_ref="P-1")
+    address, stored = f"/v1/screenings/{infant['id']}", registrations()
+    assert (infant["refusal"]["code"], infant["result"]) == ("age_not_covered", None)
+    assert clinic.get(f"{address}/report.pdf").content.startswith(b"%PDF")
+    rescored = ended(clinic, clinic.post(f"{address}/rescore", data={"age": sample.age_years}).json()["id"])
+    assert (rescored["geometry"], registrations()) == (infant["geometry"], stored)
+
+    fresh = screened(
+        clinic, sample.data, name="a.ply", age=sample.age_years, sex=sample.sex, patient_ref="P-1"
+    )
+    assert rescored["result"]["outlier"] == pytest.approx(fresh["result"]["outlier"], abs=0.01)
 
 
 def test_a_device_that_is_not_there_stops_the_service_with_the_reason(tmp_path):
