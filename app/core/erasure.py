@@ -6,7 +6,7 @@ from datetime import timedelta
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from app.core import audit, reviews, screenings
+from app.core import audit, patient_trail, reviews, screenings
 from app.core.access import SYSTEM, Caller
 from app.core.errors import Stale
 from app.core.tables.base import now
@@ -56,6 +56,7 @@ def _erase_scans(db: Session, caller: Caller, scan_ids: Sequence[str], why: str 
     """Erase scans whose rows are locked."""
     erased = db.scalars(select(ScreeningRow.id).where(ScreeningRow.scan_id.in_(scan_ids))).all()
     changes = select(ChangeRow.id).where(ChangeRow.before_id.in_(erased) | ChangeRow.after_id.in_(erased))
+    patient_trail.remember(db, erased)
     # Jobs first: a worker locks its job and then the screening or the change.
     db.execute(delete(JobRow).where(JobRow.screening_id.in_(erased) | JobRow.change_id.in_(changes)))
     db.execute(delete(ScanRow).where(ScanRow.id.in_(scan_ids)))

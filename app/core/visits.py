@@ -6,7 +6,7 @@ from datetime import date, datetime
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.core import audit, reviews, screenings
+from app.core import audit, patient_trail, reviews, screenings
 from app.core.access import Caller
 from app.core.tables.screenings import ScreeningRow
 from app.core.text import one_line
@@ -44,6 +44,7 @@ def correct_reference(db: Session, caller: Caller, screening_id: str, patient_re
     row = screenings.find(db, caller, screening_id)
     line = screenings.line_of(db, row, to_change=True)
     if patient_ref != row.patient_ref:
+        patient_trail.remember(db, [each.id for each in line])
         for each in line:
             reviews.note_amendment(db, each)
             each.patient_ref, each.patient_key = patient_ref, patient_ref and patient_ref.casefold()
