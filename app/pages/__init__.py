@@ -6,7 +6,7 @@ from fastapi import FastAPI, Response
 from fastapi.staticfiles import StaticFiles
 from starlette.types import Scope
 
-from app.pages import admin, downloads, screening, sign_in, upload, worklist
+from app.pages import admin, correcting, deciding, downloads, patient, screening, sign_in, upload, worklist
 from app.records.sheet import FONTS
 
 
@@ -20,7 +20,8 @@ class _Revalidated(StaticFiles):
 
 
 def install(app: FastAPI) -> None:
-    for module in (sign_in, worklist, upload, screening, downloads, admin):
+    # A screening's stored files come late, as their route takes any name.
+    for module in (sign_in, worklist, upload, screening, deciding, correcting, patient, downloads, admin):
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static/fonts", StaticFiles(directory=FONTS / "source-sans" / "woff2"))
     app.mount("/static", _Revalidated(directory=Path(__file__).parent / "static"))

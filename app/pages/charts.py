@@ -60,9 +60,7 @@ def growth_charts(
     if screening.result is None:
         return {}
     curves = _curves(manifest, screening.sex)
-    # A rescoring corrects the screening it repeats, whose age or units may have been wrong.
-    repeated = {later.rescored_from for later in (screening, *history)}
-    visits = [(old.age, old.result) for old in history if old.result and old.id not in repeated]
+    visits = [(old.age, old.geometry) for old in history if old.geometry]
     return {
         measurement.id: _chart(
             measurement,
@@ -70,8 +68,8 @@ def growth_charts(
             screening.age,
             [
                 (age, old.value)
-                for age, result in visits
-                for old in result.measurements
+                for age, geometry in visits
+                for old in geometry.measurements
                 if old.id == measurement.id
             ],
         )

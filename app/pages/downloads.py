@@ -34,9 +34,9 @@ def report(visit: Clinician, screening_id: str) -> Response:
 @router.get("/screenings/{screening_id}/fhir.json")
 def fhir(visit: Clinician, screening_id: str) -> Response:
     with visit.backend.transaction() as db:
-        record, _ = screenings.export(db, visit.caller, screening_id, "fhir.json")
+        record, pictures = screenings.export(db, visit.caller, screening_id, "fhir.json", PICTURES)
     return JSONResponse(
-        fhir_report(record), 200, attachment(f"{record.id}-fhir.json"), "application/fhir+json"
+        fhir_report(record, pictures), 200, attachment(f"{record.id}-fhir.json"), "application/fhir+json"
     )
 
 
@@ -45,6 +45,13 @@ def packet(visit: Clinician, screening_id: str) -> Response:
     with visit.backend.transaction() as db:
         record, _ = screenings.export(db, visit.caller, screening_id, "phenopacket.json")
     return JSONResponse(phenopacket(record), 200, attachment(f"{record.id}-phenopacket.json"))
+
+
+@router.get("/screenings/{screening_id}/scan")
+def scan(visit: Clinician, screening_id: str) -> Response:
+    with visit.backend.transaction() as db:
+        extension, content = screenings.scan(db, visit.caller, screening_id)
+    return Response(content, 200, attachment(f"{screening_id}-scan{extension}"), "application/octet-stream")
 
 
 @router.get("/screenings/{screening_id}/{name}")

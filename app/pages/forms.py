@@ -3,13 +3,16 @@
 A route names its visitor before its form, so that a stranger is turned away before the body is read.
 """
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, BinaryIO
 
 from fastapi import Depends, Request
 from starlette.datastructures import FormData, UploadFile
 
 from app.limits import allow_upload
+from app.multipart import strict_form
 from app.pages.visit import check_csrf
 from models.subject import InvalidField
 
@@ -17,37 +20,48 @@ from models.subject import InvalidField
 @dataclass(frozen=True)
 class Upload:
     fields: dict[str, str]
-    files: dict[str, tuple[str, bytes]]
-    """Each chosen file's name and content, by field."""
+    files: dict[str, UploadFile]
+    """Each chosen file by its field, open until the route returns."""
 
-    def file(self, field: str) -> tuple[str, bytes]:
+    def opened(self, field: str) -> tuple[str, BinaryIO]:
         if field not in self.files:
             raise InvalidField(field, f"No {field} was given. Choose a file.")
-        return self.files[field]
+        return self.files[field].filename or "", self.files[field].file
+
+    def file(self, field: str, max_bytes: int = -1) -> tuple[str, bytes]:
+        name, content = self.opened(field)
+        return name, content.read(max_bytes)
 
 
 def _texts(form: FormData) -> dict[str, str]:
     return {name: value for name, value in form.items() if isinstance(value, str)}
 
 
+@asynccontextmanager
+async def _form(request: Request) -> AsyncIterator[FormData]:
+    form = await strict_form(request)
+    try:
+        yield form
+    finally:
+        await form.close()
+
+
 async def _fields(request: Request) -> dict[str, str]:
-    async with request.form() as form:
+    async with _form(request) as form:
         fields = _texts(form)
     check_csrf(request, fields.get("csrf", ""))
     return fields
 
 
-async def _upload(request: Request) -> Upload:
+async def _upload(request: Request) -> AsyncIterator[Upload]:
     check_csrf(request, request.headers.get("X-CSRF-Token", ""))
     allow_upload(request)
-    async with request.form() as form:
+    async with _form(request) as form:
         files = {
-            field: (value.filename, await value.read())
-            for field, value in form.items()
-            if isinstance(value, UploadFile) and value.filename
+            field: each for field, each in form.items() if isinstance(each, UploadFile) and each.filename
         }
-        return Upload(_texts(form), files)
+        yield Upload(_texts(form), files)
 
 
 Fields = Annotated[dict[str, str], Depends(_fields)]
-Uploaded = Annotated[Upload, Depends(_upload)]
+Uploaded = Annotated[Upload, Depends(_upload, scope="function")]

@@ -11,10 +11,12 @@ from fastapi.routing import APIRoute
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.exceptions import HTTPException
 
+from app.core.access import Revoked
 from app.core.errors import ServiceError, TryLater
 from app.limits import status_of
 from app.pages.visit import COOKIE, SignInNeeded, csrf_token, visitor_id
-from app.records import wording
+from app.records import change_wording, ontology, wording
+from models import anatomy
 from models.subject import InvalidField
 
 HEADERS = {
@@ -37,7 +39,12 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals["wording"] = wording
+_templates.globals |= {
+    "wording": wording,
+    "change_wording": change_wording,
+    "ontology": ontology,
+    "anatomy": anatomy,
+}
 
 
 def page(request: Request, template: str, problem: Exception | None = None, **context: object) -> Response:
@@ -53,6 +60,11 @@ def page(request: Request, template: str, problem: Exception | None = None, **co
         return JSONResponse({"message": message, "field": field}, status, _headers(problem))
     html = render(request, template, **{"problem": message, "status": status} | context)
     return HTMLResponse(html, status, _headers(problem))
+
+
+def conflict(request: Request, template: str, error: Exception, **context: object) -> Response:
+    """Answer a script's form with what has changed under it, for the form's `data-conflict` element."""
+    return JSONResponse({"message": str(error), "html": render(request, template, **context)}, _status(error))
 
 
 def render(request: Request, template: str, **context: object) -> str:
@@ -120,7 +132,7 @@ class _PageRoute(APIRoute):
         async def handle_as_page(request: Request) -> Response:
             try:
                 response = await handle(request)
-            except SignInNeeded:
+            except (SignInNeeded, Revoked):
                 response = _to_sign_in(request)
             except (ServiceError, InvalidField) as error:
                 response = page(request, "problem.html", error)

@@ -1,16 +1,18 @@
-"""One screening: its page, and what a clinician can do with it."""
+"""One screening's page."""
 
 from collections.abc import Mapping
 
 from fastapi import Response
 
-from app.core import intake, lists, reviews, screenings
+from app.core import corrections, erasure, releases, screenings, visits
+from app.core.submission import Details
 from app.pages.charts import growth_charts
-from app.pages.forms import Fields
-from app.pages.rendering import page, page_router, redirect
+from app.pages.details import form_values
+from app.pages.rendering import page, page_router
 from app.pages.visit import Clinician, Visit
-from app.records import wording
-from models.subject import InvalidField
+from app.records.record import measured_only
+from facescreen.documents import Screening
+from models.result import Point
 
 TEMPLATES = {"scored": "scored.html", "refused": "unscored.html", "failed": "unscored.html"}
 
@@ -19,66 +21,66 @@ router = page_router()
 
 @router.get("/screenings/{screening_id}")
 def show(visit: Clinician, screening_id: str) -> Response:
-    return _page(visit, screening_id)
+    return screening_page(visit, screening_id)
 
 
-@router.post("/screenings/{screening_id}/review")
-def review(visit: Clinician, screening_id: str, fields: Fields) -> Response:
-    accepted, rejected = (_terms(fields, verdict) for verdict in ("accepted", "rejected"))
-    decision = next((known for known in wording.DECISIONS if known == fields.get("decision")), None)
-    try:
-        if decision is None:
-            raise InvalidField("decision", "Choose a decision: refer, no referral or rescan.")
-        with visit.backend.transaction() as db:
-            reviews.record(
-                db, visit.caller, screening_id, decision, fields.get("note", ""), accepted, rejected
-            )
-    except InvalidField as error:
-        return _page(visit, screening_id, error, fields)
-    return redirect(f"/screenings/{screening_id}#decision")
+@router.get("/landmarks")
+def landmarks(visit: Clinician) -> Response:
+    return page(visit.request, "landmarks.html")
 
 
-@router.post("/screenings/{screening_id}/rescore")
-def rescore(visit: Clinician, screening_id: str, fields: Fields) -> Response:
-    landmarks = fields.get("landmarks", "").encode() or None
-    try:
-        with visit.backend.transaction() as db:
-            again = intake.rescore(db, visit.caller, screening_id, fields, landmarks)
-    except InvalidField as error:
-        return _page(visit, screening_id, error, fields)
-    return redirect(f"/screenings/{again.id}")
-
-
-@router.post("/screenings/{screening_id}/erase")
-def erase(visit: Clinician, screening_id: str, fields: Fields) -> Response:
-    if not fields.get("confirmed"):
-        raise InvalidField("confirmed", "Nothing was erased. Tick the box to confirm.")
-    with visit.backend.transaction() as db:
-        screenings.erase(db, visit.caller, screening_id)
-    return redirect("/")
-
-
-def _terms(fields: Mapping[str, str], verdict: str) -> list[str]:
-    return [name[5:] for name, value in fields.items() if name.startswith("term-") and value == verdict]
-
-
-def _page(
-    visit: Visit, screening_id: str, problem: Exception | None = None, typed: Mapping[str, str] | None = None
+def screening_page(
+    visit: Visit,
+    screening_id: str,
+    problem: Exception | None = None,
+    typed: Mapping[str, str] | None = None,
+    **context: object,
 ) -> Response:
     """Render the page. After a refused form, `typed` fills it in again."""
     with visit.backend.transaction() as db:
         screening = screenings.read(db, visit.caller, screening_id)
         record = screenings.record(db, screening)
-        history = lists.history(db, visit.caller, screening) if screening.finished else []
-        rescorings = screenings.rescorings(db, visit.caller, screening)
-    return page(
-        visit.request,
-        TEMPLATES.get(screening.status, "waiting.html"),
-        problem,
-        screening=screening,
-        record=record,
-        history=history,
-        rescorings=rescorings,
-        charts=growth_charts(screening, history, record.manifest),
-        typed=typed or {},
+        context |= {
+            "screening": screening,
+            "record": record,
+            "measured": bool(record.result) or measured_only(record),
+        }
+        if screening.finished:
+            history = visits.earlier(db, visit.caller, screening)
+            active, details = releases.active(db), screenings.details(db, visit.caller, screening.id)
+            context |= {
+                "history": history,
+                "charts": growth_charts(screening, history, record.manifest),
+                "scan": erasure.preview(db, visit.caller, screening.id),
+                "points": _placed(screening) | dict(details.hints.points),
+                "strokes": [stroke.model_dump() for stroke in details.hints.strokes],
+                "own_terms": _own_terms(screening, typed or {}),
+                "groups": active.manifest.groups if active else [],
+                "typed": typed or {},
+                "values": form_values(details) | dict(typed or _advised(screening, details)),
+            }
+    return page(visit.request, TEMPLATES.get(screening.status, "waiting.html"), problem, **context)
+
+
+def _advised(screening: Screening, details: Details) -> dict[str, str]:
+    """A landmark file that caused a refusal would spoil the points that she places, so it is ticked off."""
+    blamed = screening.refusal and corrections.BLAMED.get(screening.refusal.code) == "landmarks"
+    return (
+        {"clear-landmarks": "on"} if blamed and details.hints.landmarks and not details.hints.points else {}
     )
+
+
+def _placed(screening: Screening) -> dict[str, Point]:
+    """Return the landmarks that a person placed, those of a file included."""
+    geometry = screening.geometry
+    return {name: geometry.landmarks[name] for name in geometry.placed} if geometry else {}
+
+
+def _own_terms(screening: Screening, typed: Mapping[str, str]) -> dict[str, str]:
+    """Return whether each term that she added herself is present or absent."""
+    review, suggested = screening.review, screening.result.findings if screening.result else []
+    terms = (
+        dict.fromkeys(review.present, "present") | dict.fromkeys(review.absent, "absent") if review else {}
+    )
+    terms |= {name[5:]: verdict for name, verdict in typed.items() if name.startswith("term-")}
+    return {id: verdict for id, verdict in terms.items() if id not in {each.id for each in suggested}}

@@ -5,7 +5,7 @@ import secrets
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 
-from app.core import sessions
+from app.core import provider, sessions
 from app.core.errors import Throttled, WrongPassword
 from app.pages.forms import Fields
 from app.pages.rendering import local_address, page, page_router, redirect
@@ -17,9 +17,8 @@ router = page_router()
 @router.get("/sign-in")
 def form(request: Request, next: str = "/") -> Response:
     """Someone who is signed in, and came here by the Back button, is told so."""
-    recognise(request)
     cookie = request.cookies.get(COOKIE) or _anonymous_cookie()
-    response = page(request, "sign_in.html", csrf=csrf_token(cookie), next=local_address(next), name="")
+    response = _page(request, next, csrf=csrf_token(cookie), name="")
     if not request.cookies.get(COOKIE):
         set_cookie(request, response, cookie)
     return response
@@ -39,8 +38,7 @@ def sign_in(request: Request, fields: Fields) -> Response:
     try:
         token = sessions.sign_in(backend_of(request), name, fields.get("password", ""), address)
     except (WrongPassword, Throttled) as error:
-        recognise(request)
-        return page(request, "sign_in.html", error, next=local_address(wanted), name=name)
+        return _page(request, wanted, error, name=name)
     return signed_in_reply(request, token, wanted)
 
 
@@ -53,6 +51,13 @@ def sign_out(visit: Anyone, _: Fields) -> Response:
 def signed_in_reply(request: Request, token: str, wanted: str) -> Response:
     """Give the browser its new session, and lead it on to the page that was wanted."""
     return _replace_session(request, token, local_address(wanted))
+
+
+def _page(request: Request, wanted: str, problem: Exception | None = None, **context: object) -> Response:
+    recognise(request)
+    with backend_of(request).reading() as db:
+        context |= {"provider": provider.name(db), "next": local_address(wanted)}
+    return page(request, "sign_in.html", problem, **context)
 
 
 def _replace_session(request: Request, cookie: str, location: str) -> Response:

@@ -1,11 +1,16 @@
 """Sending a new scan from the browser."""
 
+import secrets
+
 from fastapi import Response
 from fastapi.responses import JSONResponse
 
 from app.core import intake, releases, screenings
-from app.core.submission import read_submission
+from app.core.submission import MAX_LANDMARK_BYTES, read_submission
+from app.limits import STORING
+from app.pages.details import LASTING, form_values, stated
 from app.pages.forms import Uploaded
+from app.pages.not_scans import check_scan
 from app.pages.rendering import page, page_router
 from app.pages.visit import Clinician
 from models.result import MAX_SCAN_BYTES
@@ -14,19 +19,33 @@ router = page_router()
 
 
 @router.get("/upload")
-def form(visit: Clinician, after: str | None = None) -> Response:
-    """`after` names a screening whose patient fills in the form, so that no address holds a patient."""
+def form(visit: Clinician, after: str = "", patient: str = "") -> Response:
+    """`after` names a screening whose every field fills in the form, and `patient` one whose patient does."""
     with visit.backend.transaction() as db:
         active = releases.active(db)
-        earlier = screenings.read(db, visit.caller, after) if after else None
-    return page(visit.request, "upload.html", active=active, earlier=earlier, max_bytes=MAX_SCAN_BYTES)
+        earlier = screenings.read(db, visit.caller, after or patient) if after or patient else None
+        values = form_values(screenings.details(db, visit.caller, earlier.id)) if earlier else {}
+    return page(
+        visit.request,
+        "upload.html",
+        active=active,
+        repeated=earlier if after else None,
+        values={name: value for name, value in values.items() if after or name in LASTING},
+        max_bytes=MAX_SCAN_BYTES,
+        request_key=secrets.token_urlsafe(16),
+    )
 
 
 @router.post("/upload")
 def submit(visit: Clinician, upload: Uploaded) -> Response:
-    name, scan = upload.file("scan")
-    landmarks = upload.file("landmarks")[1] if "landmarks" in upload.files else None
-    submission = read_submission(scan, name, upload.fields, landmarks)
-    with visit.backend.transaction() as db:
-        screening = intake.submit(db, visit.caller, submission)
+    """The same form, sent again with the same content, gets the screening that it made before."""
+    name, scan = upload.opened("scan")
+    check_scan(name, scan)
+    # One byte past the limit is enough for the core to refuse it.
+    landmarks = upload.file("landmarks", MAX_LANDMARK_BYTES + 1)[1] if "landmarks" in upload.files else None
+    key = upload.fields.get("request_key")
+    with STORING:
+        submission = read_submission(scan, name, stated(upload.fields), landmarks)
+        with visit.backend.transaction() as db:
+            screening = intake.submit(db, visit.caller, submission, key and f"{key}:{submission.fingerprint}")
     return JSONResponse({"location": f"/screenings/{screening.id}"}, 202)

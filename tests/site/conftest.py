@@ -1,4 +1,6 @@
+import shutil
 from contextlib import closing
+from unittest.mock import patch
 
 import pytest
 
@@ -18,28 +20,33 @@ ACCOUNTS = (
 )
 
 
+# The real cost of a hash, paid several times in every test, would be most of the suite's time.
+CHEAP_HASHER = accounts.PasswordHasher(time_cost=1, memory_cost=64)
+
+
+def settings_in(folder):
+    return Settings(data_dir=folder, database_url=None, broker_url=None)
+
+
 @pytest.fixture(scope="session")
-def routes(tmp_path_factory):
-    """The one application, whose routes are slow to build."""
-    app = create_app(Settings(data_dir=tmp_path_factory.mktemp("app"), database_url=None, broker_url=None))
+def original(tmp_path_factory):
+    """The one application, whose routes are slow to build, and the database that each test gets a copy of."""
+    folder = tmp_path_factory.mktemp("app")
+    app = create_app(settings_in(folder))
+    with patch.object(accounts, "hasher", CHEAP_HASHER), app.state.backend.transaction() as db:
+        for name, role, clinic in ACCOUNTS:
+            accounts.create(db, OPERATOR, name, role, clinic, PASSWORD)
     app.state.backend.close()
-    return app
+    return app, folder
 
 
 @pytest.fixture
-def app(routes, tmp_path, monkeypatch):
+def app(original, tmp_path, monkeypatch):
     """The service with three accounts and no model. The tests play its worker."""
-    # The real cost of a hash, paid several times in every test, would be most of the suite's time.
-    monkeypatch.setattr(accounts, "hasher", accounts.PasswordHasher(time_cost=1, memory_cost=64))
-    with closing(
-        Backend(Settings(data_dir=tmp_path / "data", database_url=None, broker_url=None))
-    ) as backend:
-        backend.migrate()
-        with backend.transaction() as db:
-            for name, role, clinic in ACCOUNTS:
-                accounts.create(db, OPERATOR, name, role, clinic, PASSWORD)
-        routes.state.backend = backend
-        yield routes
+    app, folder = original
+    monkeypatch.setattr(accounts, "hasher", CHEAP_HASHER)
+    with closing(Backend(settings_in(shutil.copytree(folder, tmp_path / "data")))) as app.state.backend:
+        yield app
 
 
 @pytest.fixture

@@ -40,7 +40,7 @@ def test_every_route_admits_only_its_roles(app, fill, role):
 
 def test_another_clinic_sees_nothing(app, fill):
     neighbour = Visitor(app, "neighbour")
-    fields = {"csrf": neighbour.csrf, "decision": "refer", "confirmed": "on"}
+    fields = {"csrf": neighbour.csrf, "decision": "refer", "confirmed": "on", "patient_ref": "P-2"}
     for method, path in RULES:
         if "{screening_id}" in path:
             assert neighbour.request(method, fill(path), data=fields).status_code == 404, path

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from app.pages.charts import BOTTOM, LEFT, RIGHT, TOP, Axis, growth_charts
 from facescreen.documents import Screening
-from models.result import GrowthCurve
+from models.result import Geometry, GrowthCurve
 from tests.records.examples import WHEN, manifest, result
 
 WIDTH = "en_r-en_l"
@@ -20,7 +20,8 @@ def screening(age=10.0, value=34.0, sex="female", **fields):
         "software_version": "0",
         "created_at": WHEN,
     }
-    return Screening(**{"id": "now"} | fields, age=age, sex=sex, result=scored, **fixed)
+    geometry = Geometry(landmarks={}, measurements=[measurement])
+    return Screening(**{"id": "now"} | fields, age=age, sex=sex, result=scored, geometry=geometry, **fixed)
 
 
 def test_a_value_two_sd_above_the_mean_lies_on_that_line():
@@ -43,11 +44,6 @@ def test_the_curve_is_that_of_the_patients_sex_or_of_both_together(sex, mean, sd
     ]
     charts = growth_charts(screening(sex=sex), [], manifest().model_copy(update={"growth": growth}))
     assert charts[WIDTH].curve == [(2, mean, sd), (20, mean, sd)]
-
-
-def test_a_screening_that_was_corrected_is_not_plotted():
-    history = [screening(6, 29, id="right", rescored_from="wrong"), screening(60, 29, id="wrong")]
-    assert growth_charts(screening(), history, manifest())[WIDTH].earlier == [(6, 29)]
 
 
 @settings(derandomize=True, deadline=None)

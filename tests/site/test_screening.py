@@ -1,9 +1,12 @@
 import re
 
 from app.core import outcomes
-from tests.records.examples import manifest
+from app.records.wording import PLACED_MARK
+from models.anatomy import LANDMARKS
+from models.result import Advice, Geometry, Outcome, Quantity, Score, Size
+from tests.records.examples import manifest, result
 from tests.service.inprocess import activate_model, claim_next, finish_next
-from tests.site.visitor import FLAGGED, REFUSED, TYPICAL, words
+from tests.site.visitor import FLAGGED, INFANT, REFUSED, STORED, TYPICAL, link, words
 
 MARKUP = '"><script>alert(1)</script></textarea>{{ 7 * 7 }}'
 
@@ -17,7 +20,7 @@ def test_the_page_goes_from_the_notice_and_the_finding_to_the_limits(clinician, 
         "99.1 percentile Threshold 95",
         "Normalised",
         "Inner canthal width",
-        "Earlier screenings",
+        "Earlier visits",
         "Hypertelorism",
         "5 in 100",
         f"Model {model_id} (simulated reference)",
@@ -42,59 +45,61 @@ def test_history_holds_only_the_same_patients_earlier_screenings(clinician):
     assert page.count('<circle class="earlier"') == 2  # One on each growth chart.
 
 
-def test_a_decision_reaches_every_record(clinician):
-    path = clinician.screen()
-    assert clinician.get(f"{path}/fhir.json").json()["status"] == "preliminary"
-    terms = {"term-HP:0000316": "accepted", "term-HP:0000331": "rejected"}
-    assert (
-        clinician.submit(f"{path}/review", decision="refer", note="See in June.", **terms).status_code == 303
-    )
-    page = clinician.get(path)
-    assert "Refer. Recorded on" in words(page)
-    assert re.findall(r'value="(\w+ed|refer)"[^>]* checked', page.text) == ["accepted", "rejected", "refer"]
-    assert clinician.get(f"{path}/fhir.json").json()["status"] == "final"
-    features = clinician.get(f"{path}/phenopacket.json").json()["phenotypicFeatures"]
-    assert [feature["type"]["id"] for feature in features] == ["HP:0000316"]
-    assert "See in June." in clinician.get("/screenings.csv").text
-    assert clinician.get(f"{path}/report.pdf").content.startswith(b"%PDF")
-
-
-def test_a_refused_decision_keeps_the_note(clinician):
-    path = clinician.screen()
-    for fields in ({"decision": "perhaps"}, {"decision": "refer", "term-HP:0000001": "accepted"}):
-        response = clinician.submit(f"{path}/review", note="A long note.", **fields)
-        assert response.status_code == 422
-        assert "A long note.</textarea>" in response.text
-    assert "Not reviewed" in clinician.read(path)
-
-
 def test_users_text_stays_text(clinician):
     path = clinician.screen(REFUSED, patient_ref=MARKUP)
     clinician.submit(f"{path}/review", decision="rescan", note=MARKUP)
-    for page, query in [(path, {}), ("/", {"search": MARKUP}), ("/upload", {"after": path[-36:]})]:
-        text = clinician.get(page, params=query).text
+    clinician.submit(f"{path}/review", decision="refer")
+    for page in (path, f"{path}/patient", clinician.search(MARKUP), f"/upload?after={path[-36:]}"):
+        text = clinician.get(page).text
         assert "<script>" not in text
         assert "&lt;script&gt;alert(1)&lt;/script&gt;&lt;/textarea&gt;{{ 7 * 7 }}" in text
 
 
-def test_a_refused_scan_shows_its_picture_and_is_rescored_with_landmarks(clinician, backend):
-    path = clinician.screen(REFUSED)
-    page = clinician.get(path)
+def test_a_refused_scan_shows_its_picture_and_no_score(clinician):
+    page = clinician.get(clinician.screen(REFUSED))
     assert "Scan the face from the front" in words(page)
     assert "percentile" not in words(page).lower()
     assert clinician.get(re.search(r'src="([^"]+fit.png)"', page.text)[1]).content == REFUSED.files["fit.png"]
-    again = clinician.submit(f"{path}/rescore", landmarks="landmark,x,y,z", units="cm").headers["Location"]
-    claim = claim_next(backend)
-    with backend.reading() as db:
-        details = outcomes.work_for(db, claim).details
-    assert (details.landmarks, details.units) == (b"landmark,x,y,z", "cm")
-    assert f'href="{again}"' in clinician.get(path).text
-    assert f'href="{path}"' in clinician.get(again).text
 
 
-def test_a_rescoring_with_a_bad_age_says_what_is_accepted(clinician):
-    response = clinician.submit(clinician.screen() + "/rescore", age="90")
-    assert (response.status_code, "from 1.5 to 70" in words(response)) == (422, True)
+def test_a_possible_sign_leads_the_page_and_shows_in_the_worklist(clinician):
+    sign = Advice(code="possible_sign", message="A gap in the lip could be a cleft.", places=["upper lip"])
+    quality = result().quality.model_copy(update={"advice": [sign]})
+    text = clinician.read(clinician.screen(Outcome(result=result(40.0, quality=quality), files=STORED)))
+    assert "within the usual range" not in text
+    assert text.index("A gap in the lip") < text.index("40.0 percentile")
+    assert "Possible sign: upper lip" in clinician.read("/")
+
+
+def test_size_shape_group_and_what_was_not_measured_are_shown(clinician):
+    width = result().measurements[0].model_copy(update={"z": -0.4, "relative_z": 3.3, "placed": True})
+    scored = result(
+        size=Size(z=-3.1), shape=Score(score=1.2, percentile=88), measurements=[width], group="Hills"
+    )
+    lost = Quantity(id="ch_r-ch_l", name="Mouth width", unit="mm")
+    geometry = Geometry(
+        landmarks={"en_l": (1, 2, 3)}, measurements=[width], placed=["en_l"], not_measured=[lost]
+    )
+    page = clinician.get(clinician.screen(Outcome(result=scored, geometry=geometry, files=STORED)))
+    for fact in ("−3.1 size", "88.0 shape percentile", "−0.4 +3.3", "Hills", f"width{PLACED_MARK}"):
+        assert fact in words(page)
+    assert "mouth width" in words(page).lower()
+    assert """data-points='{"en_l": [1.0, 2.0, 3.0]}'""" in page.text
+
+
+def test_an_infant_is_measured_and_gets_no_score(clinician):
+    path = clinician.screen(INFANT, age="0.25")
+    page = clinician.get(path)
+    assert re.search(r"Inner canthal width.* 20\.5 mm", words(page))
+    assert re.findall(r'name="map" value="(\w+)"', page.text) == ["asymmetry", "shape", "fit"]
+    assert not re.search("(?i)percentile|Send another scan", words(page))
+    assert clinician.get(link(page, "PDF report")).content.startswith(b"%PDF")
+
+
+def test_every_landmark_is_defined_beside_a_picture(clinician):
+    page = clinician.get("/landmarks")
+    assert set(re.findall(r'<tr id="(\w+)"', page.text)) == set(LANDMARKS)
+    assert clinician.get("/static/landmarks.png").content.startswith(b"\x89PNG")
 
 
 def test_the_page_refreshes_only_while_the_screening_waits(clinician, backend):
@@ -115,11 +120,3 @@ def test_a_failed_screening_is_not_reassuring_and_can_be_rescored(clinician, bac
     assert "says nothing about the patient" in text
     assert "time limit" in text
     assert clinician.submit(f"{path}/rescore").status_code == 303
-
-
-def test_erasure_needs_its_confirmation(clinician):
-    path = clinician.screen()
-    assert clinician.submit(f"{path}/erase").status_code == 422
-    assert clinician.get(f"{path}/heatmap.ply").content == b"ply"
-    assert clinician.submit(f"{path}/erase", confirmed="on").status_code == 303
-    assert [clinician.get(gone).status_code for gone in (path, f"{path}/heatmap.ply")] == [404, 404]

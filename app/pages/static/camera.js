@@ -53,19 +53,29 @@ export class Camera {
 
   // Returns the nearest point of a mesh under the view position (x, y), in the mesh's own frame, or null.
   pick({ points, triangles }, x, y) {
-    const vertex = (i) => points.subarray(3 * i, 3 * i + 3);
-    const view = Array.from({ length: points.length / 3 }, (_, i) => this.toView(...vertex(i)));
-    const area = (p, q) => (p[0] - x) * (q[1] - y) - (p[1] - y) * (q[0] - x);
+    const view = this.#viewOf(points);
+    const area = (p, q) => (view[p] - x) * (view[q + 1] - y) - (view[p + 1] - y) * (view[q] - x);
     let [nearest, found] = [-Infinity, null];
     for (let t = 0; t < triangles.length; t += 3) {
-      const [a, b, c] = [view[triangles[t]], view[triangles[t + 1]], view[triangles[t + 2]]];
-      const areas = [area(b, c), area(c, a), area(a, b)];
-      const weights = areas.map((part) => part / (areas[0] + areas[1] + areas[2]));
-      const depth = weights[0] * a[2] + weights[1] * b[2] + weights[2] * c[2];
-      if (!weights.every((weight) => weight >= 0) || depth <= nearest) continue;
+      const a = 3 * triangles[t], b = 3 * triangles[t + 1], c = 3 * triangles[t + 2];
+      const whole = area(b, c) + area(c, a) + area(a, b);
+      const u = area(b, c) / whole, v = area(c, a) / whole, w = area(a, b) / whole;
+      const depth = u * view[a + 2] + v * view[b + 2] + w * view[c + 2];
+      if (!(u >= 0 && v >= 0 && w >= 0 && depth > nearest)) continue;
       nearest = depth;
-      found = [0, 1, 2].map((k) => weights.reduce((sum, w, n) => sum + w * vertex(triangles[t + n])[k], 0));
+      found = [0, 1, 2].map((k) => u * points[a + k] + v * points[b + k] + w * points[c + k]);
     }
     return found;
+  }
+
+  // A drag picks many times from one view.
+  #viewOf(points) {
+    const pose = `${this.rotation} ${this.shift}`;
+    if (this.seen?.points !== points || this.seen.pose !== pose) {
+      const view = new Float32Array(points.length);
+      for (let i = 0; i < points.length; i += 3) view.set(this.toView(points[i], points[i + 1], points[i + 2]), i);
+      this.seen = { points, pose, view };
+    }
+    return this.seen.view;
   }
 }

@@ -1,26 +1,27 @@
-// The result page's 3D face: its maps, the slider from normalised to caricature, and the fit over the scan.
+// A face in 3D: its maps, the slider from normalised to caricature, and the fit over the scan.
 
 import { Camera } from "./camera.js";
-import { colourScale, loadMeshes, paint, rgb } from "./meshes.js";
-import { Scene } from "./scene.js";
+import { CLAY, colourScale, loadMeshes, paint, rgb } from "./meshes.js";
+import { Scene, launch, sides } from "./scene.js";
 import { steer } from "./steering.js";
 
-const [CLAY, VEIL] = [rgb("#e6e1da"), rgb("#3fa2d4")];
+const VEIL = rgb("#3fa2d4");
 const MAP_STEPS_PER_UNIT = 100;
 
 async function start(root) {
   const { meta, arrays, millimetres, fromScan } = await loadMeshes(root.dataset.url);
   const { triangles } = arrays;
+  // A face with no score has neither an expected face nor the slider's ends.
   const [face, normalised, caricature, expected, scan] =
-    ["face", "normalised", "caricature", "expected", "scan"].map(millimetres);
-  const scene = new Scene(root.querySelector("canvas"), new Camera([...face, ...expected], true));
+    ["face", "normalised", "caricature", "expected", "scan"].map((name) => arrays[name] && millimetres(name));
+  const scene = new Scene(root.querySelector("canvas"), new Camera([...face, ...(expected ?? [])], true));
   const slider = root.querySelector("[name=morph]");
   const plain = (points, colour) => paint(points.length / 3, () => colour);
+  const assessed = (map) => arrays[`${map}_assessed`] ?? arrays.assessed;
 
   function mapColours(map) {
     const colourOf = meta.scales[map] ? colourScale(meta.scales[map]) : () => CLAY;
-    const grey = rgb(meta.not_assessed_colour);
-    const known = arrays[`${map}_assessed`] ?? arrays.assessed;
+    const [known, grey] = [assessed(map), rgb(meta.not_assessed_colour)];
     return paint(known.length, (i) => (known[i] ? colourOf(arrays[map]?.[i] / MAP_STEPS_PER_UNIT) : grey));
   }
 
@@ -32,19 +33,25 @@ async function start(root) {
         { points: face, triangles, colours: plain(face, VEIL), veil: true },
       ];
     }
-    const [end, part] = [slider.valueAsNumber < 0 ? normalised : caricature, Math.abs(slider.valueAsNumber)];
-    return [{ points: face.map((value, i) => value + part * (end[i] - value)), triangles, colours: mapColours(map) }];
+    const morph = slider?.valueAsNumber ?? 0;
+    const end = morph === 0 ? face : morph < 0 ? normalised : caricature;
+    return [{ points: face.map((value, i) => value + Math.abs(morph) * (end[i] - value)), triangles, colours: mapColours(map) }];
+  }
+
+  function landmarks() {
+    const { landmarks, placed } = JSON.parse(root.dataset.geometry);
+    return Object.entries(landmarks).map(([name, point]) =>
+      placed.includes(name) ? [name, fromScan(point), "mark placed"] : ["", fromScan(point)]);
   }
 
   function update() {
     const map = root.querySelector("[name=map]:checked").value;
-    slider.disabled = map === "expected" || map === "fit";
-    slider.ariaValueText = describe(slider.valueAsNumber);
+    if (slider) Object.assign(slider, { disabled: map === "expected" || map === "fit", ariaValueText: describe(slider.valueAsNumber) });
     for (const note of root.querySelectorAll("[data-map]")) note.hidden = note.dataset.map !== map;
     showLegend(root.querySelector(".legend"), meta.scales[map]);
+    root.querySelector(".not-assessed").hidden = assessed(map).every(Boolean);
     scene.show(...meshes(map));
-    const landmarks = map === "fit" ? JSON.parse(root.dataset.landmarks).map(fromScan) : [];
-    scene.mark([...sides(scene.camera), ...landmarks.map((point) => ["", point])]);
+    scene.mark([...sides(scene.camera), ...(map === "fit" ? landmarks() : [])]);
   }
 
   for (const button of root.querySelectorAll("[data-morph]")) {
@@ -54,14 +61,9 @@ async function start(root) {
     });
   }
   root.addEventListener("input", update);
-  root.querySelector(".not-assessed i")?.style.setProperty("background", meta.not_assessed_colour);
+  root.querySelector(".not-assessed i").style.setProperty("background", meta.not_assessed_colour);
   steer(scene, root);
   update();
-}
-
-// Letters beside the jaw name the patient's own sides. x points to the patient's left.
-function sides({ centre: [x, y, z], radius }) {
-  return [["R", -1], ["L", 1]].map(([side, sign]) => [side, [x + 0.72 * sign * radius, y - 0.7 * radius, z], "side"]);
 }
 
 function describe(morph) {
@@ -73,16 +75,9 @@ function showLegend(legend, scale) {
   legend.hidden = !scale;
   if (!scale) return;
   const label = (value) => `${value > 0 ? "+" : ""}${value} ${scale.unit}`.replace("-", "−");
-  legend.querySelector(".ramp").style.background = `linear-gradient(to top, ${scale.colours.join()})`;
+  legend.querySelector(".ramp").style.setProperty("--colours", scale.colours.join());
   legend.querySelector(".low").textContent = `${label(scale.min)}\n${scale.low}`;
   legend.querySelector(".high").textContent = `${label(scale.max)}\n${scale.high}`;
 }
 
-const root = document.querySelector("#viewer");
-start(root).then(
-  () => (root.dataset.state = "ready"),
-  (error) => {
-    root.dataset.state = "unavailable";
-    console.warn(error);
-  },
-);
+launch(document.querySelector("#viewer"), start);

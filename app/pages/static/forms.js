@@ -52,6 +52,7 @@ function go(address) {
 function showConflict(form, html) {
   const slot = form.querySelector("[data-conflict]");
   slot.innerHTML = html;
-  slot.querySelector("input").focus();
+  slot.querySelector("input:not([type=hidden]), a").focus();
+  slot.scrollIntoView({ block: "nearest" });
   slot.dispatchEvent(new Event("filled", { bubbles: true }));
 }

@@ -19,11 +19,12 @@ export async function loadMeshes(url) {
   return { meta, arrays, millimetres, ...frames(meta.to_scan.slice(0, 3)) };
 }
 
-// Returns functions between the viewer's frame and the scan's own. They differ by a rotation, a scale and
-// a shift, so the inverse is the transpose over the squared scale.
+// Returns functions between the viewer's frame and the scan's own. They differ by a rotation or reflection,
+// a scale and a shift, so the inverse is the transpose over the squared scale.
 function frames(rows) {
   const squaredScale = Math.hypot(...rows[0].slice(0, 3)) ** 2;
   return {
+    unitsPerMm: Math.sqrt(squaredScale),
     toScan: ([x, y, z]) => rows.map((row) => row[0] * x + row[1] * y + row[2] * z + row[3]),
     fromScan: (point) =>
       [0, 1, 2].map((k) => rows.reduce((sum, row, i) => sum + row[k] * (point[i] - row[3]), 0) / squaredScale),
@@ -49,6 +50,8 @@ export function normals(points, triangles) {
   }
   return sums;
 }
+
+export const CLAY = rgb("#e6e1da");
 
 export function rgb(hex) {
   return [1, 3, 5].map((i) => parseInt(hex.slice(i, i + 2), 16) / 255);

@@ -58,6 +58,13 @@ export class Scene {
     this.redraw();
   }
 
+  recolour(colours) {
+    const { gl } = this;
+    gl.bindBuffer(gl.ARRAY_BUFFER, this.meshes[0].buffers[2]);
+    gl.bufferSubData(gl.ARRAY_BUFFER, 0, colours);
+    this.redraw();
+  }
+
   // Each mark is a [label, point, class] triple, shown as an element over the canvas.
   mark(marks) {
     for (const { element } of this.marks) element.remove();
@@ -118,6 +125,22 @@ export class Scene {
       element.style.translate = `${x * this.pixelsPerMm}px ${-y * this.pixelsPerMm}px`;
     }
   }
+}
+
+// Runs `start`, and says on `root` whether there is a 3D view or its stand-in is needed.
+export function launch(root, start) {
+  start(root).then(
+    () => (root.dataset.state = "ready"),
+    (error) => {
+      root.dataset.state = "unavailable";
+      console.warn(error);
+    },
+  );
+}
+
+// Letters beside the jaw of an upright face name the patient's own sides. x points to the patient's left.
+export function sides({ centre: [x, y, z], radius }) {
+  return [["R", -1], ["L", 1]].map(([side, sign]) => [side, [x + 0.72 * sign * radius, y - 0.7 * radius, z], "side"]);
 }
 
 function link(gl) {

@@ -24,6 +24,12 @@ function followRow({ target }) {
   target.closest(".linked tbody tr")?.querySelector("a, label").click();
 }
 
+// Not every browser opens a folded section to show a link's target.
+function unfold({ target }) {
+  const link = target.closest("a[href^='#']");
+  document.getElementById(link?.hash.slice(1))?.closest("details")?.setAttribute("open", "");
+}
+
 // An element with `data-refresh` is fetched again after that many seconds, until it comes back without.
 // The service answers 204 while its `data-state` is current.
 function keepLive(region, shown = region.outerHTML) {
@@ -53,3 +59,4 @@ document.querySelectorAll("form[data-keep]").forEach((form) => keep(form));
 document.addEventListener("filled", ({ target }) => localiseTimes(target));
 document.addEventListener("change", showChosenPanels);
 document.addEventListener("click", followRow);
+document.addEventListener("click", unfold);

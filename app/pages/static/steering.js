@@ -7,10 +7,11 @@ const TAP_PIXELS = 6;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const ZOOM_KEYS = { "+": ZOOM_STEP, "=": ZOOM_STEP, "-": 1 / ZOOM_STEP };
 
-// `onTap` gets view coordinates: those of a click or tap, or the centre when Enter is pressed.
-export function steer(scene, root, onTap = () => {}) {
-  steerByPointer(scene, onTap);
-  steerByKeys(scene, onTap);
+// The tool's functions get view coordinates. `tap` gets those of a click or tap, or the centre when Enter is
+// pressed. `grab` gets those of a press, and takes the drag from the camera by returning a function to follow it.
+export function steer(scene, root, { tap = () => {}, grab = () => null } = {}) {
+  steerByPointer(scene, tap, grab);
+  steerByKeys(scene, tap);
   root.addEventListener("click", ({ target }) => {
     const { look, zoom, roll } = target.closest("button")?.dataset ?? {};
     if (look) scene.camera.look(Number(look));
@@ -31,13 +32,18 @@ function pan(scene, right, down) {
   scene.camera.shift[1] -= down / scene.pixelsPerMm;
 }
 
-function steerByPointer(scene, onTap) {
+function viewPosition({ canvas, pixelsPerMm }, { offsetX, offsetY }) {
+  return [(offsetX - canvas.clientWidth / 2) / pixelsPerMm, (canvas.clientHeight / 2 - offsetY) / pixelsPerMm];
+}
+
+function steerByPointer(scene, onTap, onGrab) {
   const { canvas, camera } = scene;
   const pointers = new Map();
-  let travelled = 0;
+  let [travelled, drag] = [0, null];
   canvas.addEventListener("pointerdown", (event) => {
     canvas.setPointerCapture(event.pointerId);
     travelled = pointers.size ? Infinity : 0;
+    drag = pointers.size || event.shiftKey || event.button !== 0 ? null : onGrab(...viewPosition(scene, event));
     pointers.set(event.pointerId, event);
   });
   canvas.addEventListener("pointermove", (event) => {
@@ -49,6 +55,7 @@ function steerByPointer(scene, onTap) {
     const span = (from) => Math.hypot(from.clientX - other.clientX, from.clientY - other.clientY) || 1;
     travelled += Math.hypot(right, down);
     if (travelled < TAP_PIXELS) return;
+    if (drag) return drag(...viewPosition(scene, event));
     if (other) camera.magnify(span(event) / span(before));
     if (other || event.shiftKey) pan(scene, right / pointers.size, down / pointers.size);
     else camera.turn(right * DEGREES_PER_PIXEL, down * DEGREES_PER_PIXEL);
@@ -57,8 +64,7 @@ function steerByPointer(scene, onTap) {
   canvas.addEventListener("pointercancel", (event) => pointers.delete(event.pointerId));
   canvas.addEventListener("pointerup", (event) => {
     if (!pointers.delete(event.pointerId) || travelled >= TAP_PIXELS || event.button !== 0) return;
-    const [right, up] = [event.offsetX - canvas.clientWidth / 2, canvas.clientHeight / 2 - event.offsetY];
-    onTap(right / scene.pixelsPerMm, up / scene.pixelsPerMm);
+    onTap(...viewPosition(scene, event));
   });
 }
 

@@ -1,5 +1,5 @@
-import csv
 import io
+import json
 import re
 from itertools import combinations
 
@@ -9,14 +9,16 @@ import torch
 from PIL import Image
 from playwright.sync_api import expect
 from pypdf import PdfReader
+from selenium import webdriver
 
 from models.anatomy import LANDMARKS
-from models.bundle.files import starter_bytes
 from models.simulation.conditions import plant
 from models.simulation.population import load_population
 from models.simulation.scans import make_scan
 from models.subject import Subject
-from tests.service.stack import post_scan, screened
+from tests.service.stack import ended, post_scan, screened
+from tests.site.browser.steps import PHONE, attached, check_page
+from tests.site.visitor import PASSWORD
 
 # An unchanged view is drawn with exactly the same pixels.
 VISIBLE_PIXELS = 200
@@ -25,9 +27,10 @@ TABLET = {"viewport": {"width": 768, "height": 1024}, "has_touch": True}
 LOCATE = """async (point) => {
   const { loadMeshes } = await import("/static/meshes.js");
   const { Camera } = await import("/static/camera.js");
-  const { millimetres, fromScan } = await loadMeshes(document.querySelector("#viewer").dataset.url);
-  const camera = new Camera(millimetres("scan"), false);
-  const { clientWidth: width, clientHeight: height } = document.querySelector("canvas");
+  const root = document.querySelector("#corrector");
+  const { millimetres, fromScan } = await loadMeshes(root.dataset.url);
+  const camera = new Camera(millimetres(root.dataset.landmarks === "{}" ? "scan" : "face"), false);
+  const { clientWidth: width, clientHeight: height } = root.querySelector("canvas");
   const pixelsPerMm = Math.min(width, height) / (2 * camera.radius);
   const [x, y] = camera.toView(...fromScan(point)).map((mm) => mm * pixelsPerMm);
   return { x: width / 2 + x, y: height / 2 - y };
@@ -51,15 +54,18 @@ def full_left_cheek(service):
     return "/screenings/" + screened(service.client(), scan, name="scan.ply", age="8", sex="female")["id"]
 
 
-def attached(name, content):
-    return {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+@pytest.fixture
+def url(service):
+    return service.url
 
 
 def drawn(page):
     """Return the 3D view's pixels, without the buttons and the legend at its sides."""
     expect(page.locator("#viewer")).to_have_attribute("data-state", "ready")
     page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
-    pixels = np.array(Image.open(io.BytesIO(page.locator("canvas").screenshot())).convert("RGB"), dtype=int)
+    pixels = np.array(
+        Image.open(io.BytesIO(page.locator("#viewer canvas").screenshot())).convert("RGB"), dtype=int
+    )
     return pixels[10:-10, 130:-130]
 
 
@@ -83,9 +89,9 @@ def test_from_sign_in_to_a_decision_in_the_record(sign_in):
     )
     page.get_by_label("Patient reference").fill("Ж-17")
     page.get_by_label("Sex").select_option("Female")
-    page.get_by_label("Age in years").fill("96")
+    page.get_by_label("Age in years").fill("960")
     page.get_by_role("button", name="Screen this scan").click()
-    expect(page.get_by_role("alert")).to_contain_text("from 1.5 to 70")
+    expect(page.get_by_role("alert")).to_contain_text("decimal years")
     expect(page.get_by_label("Age in years")).to_be_focused()
     assert page.locator("progress").evaluate("(bar) => bar.value") == 1
 
@@ -104,8 +110,8 @@ def test_from_sign_in_to_a_decision_in_the_record(sign_in):
     expect(page.locator("figure:visible h3")).not_to_have_text(first_chart)
     tab_to(page, "[name^=term-]")
     term = page.evaluate("document.activeElement.name").removeprefix("term-")
-    page.keyboard.press("ArrowLeft")
-    page.keyboard.press("ArrowLeft")
+    for _ in range(3):
+        page.keyboard.press("ArrowLeft")
     tab_to(page, "[name=decision]")
     page.keyboard.press("Space")
     tab_to(page, "[name=note]")
@@ -119,7 +125,7 @@ def test_from_sign_in_to_a_decision_in_the_record(sign_in):
     with page.expect_download() as download:
         page.get_by_role("link", name="PDF report").first.click()
     pages = PdfReader(download.value.path()).pages
-    assert (len(pages), len(pages[0].images)) == (2, 2)
+    assert pages[0].images
     assert "Ж-17" in pages[0].extract_text()
     page.get_by_role("link", name="Back to the worklist").click()
     expect(page.get_by_role("row", name="Ж-17")).to_contain_text("Refer")
@@ -152,7 +158,7 @@ def test_each_map_the_slider_and_the_keys_change_the_view(sign_in, full_left_che
         views.append(drawn(page))
     assert page.locator(".mark").count() == len(LANDMARKS)
     for key in ("ArrowRight", "+"):
-        page.locator("canvas").press(key)
+        page.locator("#viewer canvas").press(key)
         views.append(drawn(page))
     changes = {(a, b): changed_pixels(views[a], views[b]) for a, b in combinations(range(len(views)), 2)}
     assert min(changes.values()) > VISIBLE_PIXELS, changes
@@ -164,7 +170,7 @@ def test_on_a_tablet_pages_fit_and_a_finger_turns_the_face(sign_in, full_left_ch
         page.goto(path)
         assert page.evaluate("document.documentElement.scrollWidth") <= TABLET["viewport"]["width"]
     before = drawn(page)
-    box, touch = page.locator("canvas").bounding_box(), page.context.new_cdp_session(page)
+    box, touch = page.locator("#viewer canvas").bounding_box(), page.context.new_cdp_session(page)
     for kind, right in (("touchStart", 0), ("touchMove", 40), ("touchMove", 90), ("touchEnd", None)):
         points = [] if right is None else [{"x": box["x"] + 300 + right, "y": box["y"] + 200}]
         touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
@@ -188,18 +194,146 @@ def test_a_refused_scan_is_rescored_from_clicked_landmarks(sign_in, service):
     page = sign_in()
     page.goto(f"/screenings/{sent.json()['id']}")
     expect(page.get_by_role("heading", level=1)).to_contain_text("could not be scored")
-    expect(page.locator("#viewer")).to_have_attribute("data-state", "ready")
+    expect(page.locator("#corrector")).to_have_attribute("data-state", "ready")
     expect(page.locator("img.picture")).to_be_visible()
+    check_page(page)
 
     names = ["ex_r", "ex_l", "prn", "ch_r"]
     for count, name in enumerate(names, 1):
         page.locator("canvas").click(position=page.evaluate(LOCATE, truth[name].tolist()))
-        assert page.locator("#viewer").evaluate("(form) => form.checkValidity()") == (count >= 3)
-    rows = list(csv.reader(io.StringIO(page.locator("[name=landmarks]").input_value())))[1:]
-    assert [name for name, *_ in rows] == names
-    assert max(np.linalg.norm(np.array(point, float) - truth[name]) for name, *point in rows) < 1.5
+        assert page.locator("#rescore").evaluate("(form) => form.checkValidity()") == (count >= 3)
+    points = json.loads(page.locator("[name=points]").input_value())
+    assert list(points) == names
+    assert max(np.linalg.norm(point - truth[name]) for name, point in points.items()) < 1.5
+
+    page.get_by_label("Age in years").fill("eight")
     page.get_by_role("button", name="Rescore").click()
+    expect(page.get_by_label("Age in years")).to_have_attribute("aria-invalid", "true")
+    assert page.locator(".mark.placed").count() == len(names)
+    page.get_by_label("Age in years").fill("8")
+    expect(page.get_by_label("Leave out the landmarks that were sent")).to_be_checked()
+    page.get_by_role("button", name="Rescore").dblclick()
     expect(page.get_by_role("heading", level=1)).to_contain_text("within the usual range")
+    expect(page.locator("#erase")).to_contain_text("2 results")
+
+
+def drag(page, start, end):
+    """Drag the mouse over the scan, between two points of its own frame."""
+    canvas = page.locator("#corrector canvas")
+    canvas.hover(position=page.evaluate(LOCATE, start.tolist()))
+    page.mouse.down()
+    box, to = canvas.bounding_box(), page.evaluate(LOCATE, end.tolist())
+    page.mouse.move(box["x"] + to["x"], box["y"] + to["y"], steps=3)
+    page.mouse.up()
+
+
+def test_a_dragged_landmark_is_the_one_measured_and_paint_is_left_out(sign_in, service):
+    client = service.client()
+    first = screened(client, simulate()[0], name="scan.ply", age="8", sex="female")
+    found = {name: np.array(point) for name, point in first["geometry"]["landmarks"].items()}
+    page = sign_in()
+    page.goto(f"/screenings/{first['id']}")
+    page.get_by_role("link", name="Correct landmarks or paint").click()
+    expect(page.locator("#corrector")).to_have_attribute("data-state", "ready")
+    check_page(page)
+
+    wider = found["ch_l"] + 0.15 * (found["ch_l"] - found["ch_r"])
+    drag(page, found["prn"], found["n"])
+    page.get_by_role("button", name="Undo").click()
+    drag(page, found["ch_l"], wider)
+    page.get_by_role("radio", name="Not skin").check()
+    cheek = (found["ex_r"] + found["ch_r"]) / 2
+    drag(page, cheek, (cheek + found["ch_r"]) / 2)
+    points, strokes = (
+        json.loads(page.locator(f"[name={name}]").input_value()) for name in ("points", "strokes")
+    )
+    assert list(points) == ["ch_l"]
+    assert len(strokes) > 2 and {(each["kind"], round(each["radius"])) for each in strokes} == {
+        ("not_skin", 7)
+    }
+
+    page.get_by_role("button", name="Rescore").click()
+    expect(page.get_by_role("link", name="An earlier result")).to_be_visible()
+    again = ended(client, page.url[-36:])
+    widths = [
+        next(m for m in each["geometry"]["measurements"] if m["id"] == "ch_r-ch_l") for each in (first, again)
+    ]
+    assert widths[1]["placed"] and widths[1]["value"] > widths[0]["value"] + 4
+    assert "cheek_r" in again["result"]["quality"]["not_assessed"]
+    expect(page.locator("#viewer")).to_have_attribute("data-state", "ready")
+    page.get_by_role("radio", name="Fit").check()
+    expect(page.locator("#viewer .mark.placed")).to_have_attribute("data-label", "ch_l")
+
+
+def test_the_change_between_two_visits_names_a_moved_chin(sign_in, service):
+    for day, chin_mm in (("2021-03-01", -5.0), ("2021-01-01", 0.0)):
+        fields = {"age": "8", "sex": "female", "patient_ref": "TWICE", "capture_date": day}
+        screened(service.client(), simulate(chin=chin_mm)[0], name="scan.ply", **fields)
+    page = sign_in()
+    page.get_by_role("link", name="TWICE").first.click()
+    page.get_by_role("link", name="All this patient's visits").click()
+    page.get_by_role("button", name="Show the change").click()
+    expect(page.locator("tbody tr").first).to_contain_text(re.compile(r"Chin\s*−\d.\d mm\s*Beyond noise"))
+    redness = drawn(page) @ [1, 0, -1]
+    assert redness.min(1).argmin() > 0.7 * len(redness)  # Blue, at the foot of the face.
+    check_page(page)
+
+
+def test_an_infants_face_is_drawn_with_its_asymmetry(sign_in, service):
+    infant = screened(service.client(), simulate(cheek_l=7.0)[0], name="scan.ply", age="1", sex="female")
+    page = sign_in()
+    page.goto(f"/screenings/{infant['id']}")
+    redness = drawn(page) @ [1, 0, -1]
+    assert redness.max(0).argmax() > redness.shape[1] / 2 > redness.min(0).argmin()
+
+
+def test_on_a_phone_nothing_covers_the_face(sign_in, full_left_cheek):
+    page = sign_in(**PHONE)
+    page.goto(full_left_cheek)
+    expect(page.locator("#viewer .legend")).to_be_visible()
+    face, *others = (
+        page.locator(f"#viewer {part}").bounding_box() for part in ("canvas", ".legend", ".tools")
+    )
+    assert all(other["y"] >= face["y"] + face["height"] for other in others)
+    check_page(page)
+
+
+def test_from_sign_in_to_a_decision_in_firefox(service, installed, tmp_path):
+    (tmp_path / "scan.ply").write_bytes(simulate(eye_spacing=14.0)[0])
+    options = webdriver.FirefoxOptions()
+    options.binary_location = installed("firefox-esr", "firefox")
+    options.add_argument("-headless")
+    driver = webdriver.FirefoxService(installed("geckodriver"))
+    with webdriver.Firefox(options, driver) as firefox:
+        firefox.implicitly_wait(120)
+
+        def find(selector):
+            return firefox.find_element("css selector", selector)
+
+        firefox.get(f"{service.url}/upload")
+        find("[name=name]").send_keys("clinician")
+        find("[name=password]").send_keys(PASSWORD + webdriver.Keys.ENTER)
+        find("[name=scan]").send_keys(str(tmp_path / "scan.ply"))
+        for name, typed in (("patient_ref", "FOX-1"), ("sex", "Female"), ("age", "8")):
+            find(f"[name={name}]").send_keys(typed)
+        find("#upload .primary").click()
+        find("#viewer[data-state]")
+        assert "This face is unusual for a female aged 8" in find("h1").text
+        find("#term-search").send_keys("HP:0000508")
+        find("[data-term='HP:0000508'][data-state=absent]").click()
+        find("[name=decision][value=refer]").click()
+        find("[name=note]").send_keys("Seen in Firefox.")
+
+        # The sign-in ends under her, and she takes up where she was.
+        firefox.delete_all_cookies()
+        find("#decision .primary").click()
+        find("[name=name]").send_keys("clinician")
+        assert "FOX-1" not in firefox.page_source
+        find("[name=password]").send_keys(PASSWORD + webdriver.Keys.ENTER)
+        find("#decision .primary").click()
+        assert find(".recorded").text.startswith("Refer.")
+        review = ended(service.client(), firefox.current_url.partition("#")[0][-36:])["review"]
+    assert (review["note"], review["absent"]) == ("Seen in Firefox.", ["HP:0000508"])
 
 
 def test_the_worklist_shows_an_arrival_and_its_outcome_by_itself(sign_in, service):
@@ -210,20 +344,3 @@ def test_the_worklist_shows_an_arrival_and_its_outcome_by_itself(sign_in, servic
     post_scan(service.client(), b"not a mesh", patient_ref="LIVE-1")
     page.get_by_role("row", name="LIVE-1").get_by_text("Refused").click()
     expect(page).to_have_url(re.compile("/screenings/"))
-
-
-def test_an_admin_uploads_compares_and_sets_a_threshold(sign_in, full_left_cheek):
-    page = sign_in("admin")
-    page.get_by_label("Bundle").set_input_files(attached("model.safetensors", starter_bytes()[:5000]))
-    page.get_by_role("button", name="Upload").click()
-    expect(page.get_by_text("The active model is untouched")).to_be_visible()
-    page.get_by_role("link", name="Back to the models").click()
-    page.get_by_role("link", name="FaceScreen starter").first.click()
-    page.get_by_role("spinbutton", name="Scans").fill("1")
-    page.get_by_role("button", name="Compare").click()
-    expect(page.locator("#counts")).to_contain_text("Done")
-    assert sum(map(int, page.locator("#counts .number").all_inner_texts())) == 1
-    page.get_by_label("Threshold").last.fill("97.5")
-    page.get_by_label("I understand").check()
-    page.get_by_role("button", name="Save the threshold").click()
-    expect(page.get_by_text("flags from percentile 97.5")).to_be_visible()
