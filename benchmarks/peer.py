@@ -11,6 +11,7 @@ import numpy as np
 import trimesh
 
 from benchmarks.real import DATA, path_of, published_landmarks, real_scan
+from models.registration.masks import closest_places
 from models.scan import Scan, read_scan
 
 TEMPLATE = DATA / "meshmonk" / "template.obj"
@@ -37,16 +38,11 @@ def peer_mask() -> tuple[Scan, dict[str, np.ndarray]]:
     return read_scan(TEMPLATE.read_bytes()), published_landmarks(TEMPLATE)
 
 
-def carried(mask: Scan, points: np.ndarray, vertices: np.ndarray) -> np.ndarray:
-    """Return where points on the mask lie once its vertices have moved."""
-    corners = mask.vertices[mask.triangles]
-    moved = []
-    for point in points:
-        closest = trimesh.triangles.closest_point(corners, np.tile(point, (len(corners), 1)))
-        cell = [np.linalg.norm(closest - point, axis=1).argmin()]
-        (weights,) = trimesh.triangles.points_to_barycentric(corners[cell], closest[cell])
-        moved.append(weights @ vertices[mask.triangles[cell[0]]])
-    return np.array(moved)
+def mask_landmarks(vertices: np.ndarray) -> dict[str, np.ndarray]:
+    """Return where the mask's published landmarks lie once its vertices have moved."""
+    mask, on_mask = peer_mask()
+    corners, weights, _ = closest_places(mask.vertices, mask.triangles, np.array(list(on_mask.values())))
+    return dict(zip(on_mask, np.einsum("lc,lci->li", weights, vertices[corners]), strict=True))
 
 
 def peer_register(mask: Scan, on_mask: np.ndarray, scan: Scan, on_scan: np.ndarray) -> PeerFit:
@@ -67,14 +63,18 @@ def peer_register(mask: Scan, on_mask: np.ndarray, scan: Scan, on_scan: np.ndarr
     return PeerFit(fitted.aligned_features[:, :3].astype(float), time.process_time() - began)
 
 
-def peer_on_real(name: str) -> tuple[dict[str, np.ndarray], float]:
-    """Return MeshMonk's landmarks on a public scan, started from the published ones, and its seconds."""
+def peer_fit(name: str) -> PeerFit:
+    """Register MeshMonk's mask to a public scan, starting from the published landmarks."""
     (mask, on_mask), on_scan = peer_mask(), published_landmarks(path_of(name))
     shared = [landmark for landmark in on_mask if landmark in on_scan]
     here, there = (np.array([points[landmark] for landmark in shared]) for points in (on_mask, on_scan))
-    fit = peer_register(mask, here, real_scan(name), there)
-    placed = carried(mask, np.array(list(on_mask.values())), fit.vertices)
-    return dict(zip(on_mask, placed, strict=True)), fit.seconds
+    return peer_register(mask, here, real_scan(name), there)
+
+
+def peer_on_real(name: str) -> tuple[dict[str, np.ndarray], float]:
+    """Return MeshMonk's landmarks on a public scan, and its seconds."""
+    fit = peer_fit(name)
+    return mask_landmarks(fit.vertices), fit.seconds
 
 
 def autofacemonker_seconds(python: Path, textured_scan: Path) -> float:
