@@ -4,7 +4,7 @@ import hashlib
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from models.anthropometry.examination import examine, geometry_of
 from models.bundle.contents import Bundle
@@ -16,11 +16,15 @@ from models.hints import NO_HINTS, Hints
 from models.registration.quality import quality_of
 from models.registration.registrar import RefusedFit
 from models.registration.registration import Registration, load_registration, save_registration
-from models.result import DEFAULT_THRESHOLD, Geometry, Outcome, Outlier, Refused, Result
+from models.result import DEFAULT_THRESHOLD, Advice, Geometry, Outcome, Outlier, Refused, Result
 from models.scan import Scan, read_scan
 from models.scoring.scorer import Assessment
 from models.simulation.scans import sample_scans
-from models.subject import InvalidField, Subject, check_age
+from models.subject import InvalidField, Subject, check_age, known_group
+
+_GROUP_IGNORED = Advice(
+    code="group_ignored", message="This model has one reference for everyone, so the group was ignored."
+)
 
 
 @dataclass(frozen=True)
@@ -47,12 +51,16 @@ def recall(stored: bytes, hints: Hints, bundle: Bundle) -> Registration | None:
 
 
 def score(registration: Registration, subject: Subject, bundle: Bundle) -> Assessment:
-    """Raises Refused for an age that the bundle does not cover."""
+    """Raises Refused for an age that the bundle does not cover, or a group that it does not have."""
     try:
         check_age(subject.age_years, bundle.manifest)
     except InvalidField as error:
         raise Refused("age_not_covered", f"{error.message} The face was measured, but not scored.") from None
-    return bundle.scorer.assess(registration.face_mm, registration.assessed, subject)
+    try:
+        group = known_group(subject.group, bundle.manifest)
+    except InvalidField as error:
+        raise Refused("unknown_group", error.message) from None
+    return bundle.scorer.assess(registration.face_mm, registration.assessed, replace(subject, group=group))
 
 
 def describe(
@@ -62,22 +70,28 @@ def describe(
     bundle: Bundle,
     threshold: float = DEFAULT_THRESHOLD,
 ) -> Description:
-    template, headline = bundle.template, assessment.headline
-    geometry = geometry_of(template, registration)
-    examination = examine(template, bundle.prior, bundle.norms, registration, subject)
+    template, headline, group = bundle.template, assessment.headline, assessment.reference.group
+    examination = examine(template, bundle.prior, bundle.norms, registration, replace(subject, group=group))
     explanation = explain(bundle.scorer, bundle.norms, registration, assessment)
     result = Result(
         outlier=Outlier(**dict(headline), threshold=threshold, flagged=headline.percentile >= threshold),
+        size=examination.size,
+        shape=assessment.shape,
+        group=assessment.reference.group,
         scorers=assessment.scorers,
         regions=explanation.regions,
-        landmarks=geometry.landmarks,
+        landmarks=examination.geometry.landmarks,
         measurements=examination.measurements,
         findings=examination.findings,
-        quality=quality_of(template, registration, examination.advice),
+        quality=quality_of(
+            template,
+            registration,
+            [*examination.advice, *([_GROUP_IGNORED] if subject.group and not group else [])],
+        ),
         model=bundle.manifest.ref,
         timings_ms={},
     )
-    return Description(result, geometry, explanation.maps)
+    return Description(result, examination.geometry, explanation.maps)
 
 
 def render(scan: Scan, registration: Registration, maps: Maps, bundle: Bundle) -> dict[str, bytes]:

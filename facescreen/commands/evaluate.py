@@ -75,7 +75,7 @@ def _cohort(
     (out / "report.html").unlink(missing_ok=True)  # If this run is stopped, it must not pass for its own.
     try:
         if fitting:
-            cohort = builder.for_cross_validation(rows, check_splittable)
+            cohort = builder.for_cross_validation(rows, source.load().manifest, check_splittable)
         else:
             cohort = builder.for_testing(rows, source.load().manifest)
     except CohortTooSmall as error:

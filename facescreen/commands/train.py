@@ -48,9 +48,10 @@ def train(
     source = options.model_source(None)
     try:
         cohort = _controls(manifest, source, out, options.cache_folder(cache, out), jobs)
+        simulated = int(cohort.simulated.sum())
         bundle = fit_site_bundle(
-            cohort, source.load(), name or out.stem, ancestry, seed, lambda stage: click.echo(stage, err=True)
-        )
+            cohort.as_controls(), source.load(), name or out.stem, ancestry, simulated, seed
+        ).bundle
     except CohortTooSmall as error:
         raise options.WrongInput(str(error)) from None
     data = save_bundle(bundle)

@@ -8,7 +8,8 @@ from models.anthropometry.norms import Norms
 from models.geometry.template import Template
 from models.registration.fitting.prior import EXPRESSIONS, Prior
 from models.result import ModelManifest
-from models.scoring.scorer import COLUMNS, Scorer
+from models.scoring.calibration import Calibration
+from models.scoring.scorer import Scorer
 from models.subject import Subject
 
 RIPPLE_MM, RIPPLE_LENGTH_MM = 2.0, 15.0
@@ -17,14 +18,14 @@ LEAST_HELD_OUT = 19  # With fewer, none of them stands at the 95th percentile.
 
 
 def self_test(scorer: Scorer, manifest: ModelManifest) -> Tensor:
-    """Return the (2, 6) scores of two rippled expected faces, one partly hidden. Neither is a person."""
+    """Return the (2, 1 + M) scores of two rippled expected faces, one partly hidden. Neither is a person."""
     subjects = [Subject(manifest.min_age, "female"), Subject(manifest.max_age, "male")]
     faces = torch.stack([scorer.expected_face(each) for each in subjects])
     faces = faces + RIPPLE_MM * torch.sin(faces.roll(1, -1) / RIPPLE_LENGTH_MM)
     heights = scorer.expected.template.vertices_mm[:, 1]
     assessed = torch.stack([heights.isfinite(), heights < HIDDEN_ABOVE_MM])
     scores = scorer.score_many(faces, assessed, subjects)
-    return torch.stack([scores[name].score for name in COLUMNS], 1)
+    return torch.stack([each.score for each in scores.values()], 1)
 
 
 def check_parts(
@@ -35,12 +36,19 @@ def check_parts(
     _check_prior(prior, len(template.vertices_mm))
     if norms.surface_sd.shape != template.mirror.shape:
         raise ValueError("the norms are for another template")
-    if scorer.held_out.shape[1] < LEAST_HELD_OUT:
-        raise ValueError("there are too few calibration scores")
-    if (scorer.held_out.diff() < 0).any():
-        raise ValueError("the calibration scores are not in order")
+    for calibration in filter(None, (scorer.whole, scorer.shape)):
+        _check_calibration(calibration, scorer.whole)
     if not 0 <= manifest.min_age <= manifest.max_age:
         raise ValueError("the range of ages is empty")
+
+
+def _check_calibration(calibration: Calibration, like: Calibration) -> None:
+    if calibration.held_out.shape[1] < LEAST_HELD_OUT:
+        raise ValueError("there are too few calibration scores")
+    if (calibration.held_out.diff() < 0).any():
+        raise ValueError("the calibration scores are not in order")
+    if calibration.scorers.location.shape != like.scorers.location.shape:
+        raise ValueError("the calibration of shape is for other scorers")
 
 
 def _check_template(template: Template) -> None:

@@ -1,7 +1,7 @@
 """What a bundle holds, once it is open."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import torch
@@ -12,8 +12,16 @@ from models.geometry.template import Template
 from models.registration.fitting.prior import Prior
 from models.registration.registrar import Registrar
 from models.registration.registration import METHOD
-from models.result import ModelManifest
+from models.result import ModelManifest, Plain, Point
 from models.scoring.scorer import Scorer
+
+
+class FixedScanRecord(Plain):
+    """What one fixed scan got when the bundle was calibrated."""
+
+    method: int  # The way of registering.
+    landmarks: dict[str, Point]
+    score: float
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,7 @@ class Bundle:
     scorer: Scorer
     norms: Norms
     self_test: Tensor  # The scores that `checks.self_test` gave when it was trained.
+    fixed_scan: FixedScanRecord | None = None
 
     @property
     def device(self) -> torch.device:
@@ -37,6 +46,9 @@ class Bundle:
     def way_of_registering(self) -> str:
         """Equal for two bundles only if they register every scan alike."""
         digest = hashlib.sha256(f"method {METHOD}".encode())
-        for tensor in (*vars(self.prior).values(), *self.template.tensors().values()):
+        for tensor in (
+            *vars(self.prior).values(),
+            *(getattr(self.template, each.name) for each in fields(Template)),
+        ):
             digest.update(tensor.cpu().contiguous().numpy().data)
         return digest.hexdigest()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from models.bundle.contents import Bundle
 from models.cohort import selection
@@ -23,15 +24,16 @@ class CohortBuilder:
 
     def for_training(self, rows: Rows, parent: Bundle) -> Cohort:
         entries = self._select(rows, selection.unaffected, selection.known_sex)
-        selection.check_trainable(entries)
+        check = partial(selection.check_trainable, parent=parent.manifest)
+        check(entries)
         cohort = self._registered(entries)
         self.left_out.extend(unfit_to_train(cohort, parent))
-        return self._of_unbroken_ages(cohort.without(self.left_out), selection.check_trainable)
+        return self._of_unbroken_ages(cohort.without(self.left_out), parent.manifest, check)
 
-    def for_cross_validation(self, rows: Rows, check: Check) -> Cohort:
+    def for_cross_validation(self, rows: Rows, parent: ModelManifest, check: Check) -> Cohort:
         entries = self._select(rows, selection.decided, selection.known_sex)
         check(entries)
-        return self._of_unbroken_ages(self._registered(entries), check)
+        return self._of_unbroken_ages(self._registered(entries), parent, check)
 
     def for_testing(self, rows: Rows, model: ModelManifest) -> Cohort:
         return self._registered(self._select(rows, selection.decided, selection.covered_by(model)))
@@ -46,8 +48,8 @@ class CohortBuilder:
         self.left_out.extend(refused)
         return cohort
 
-    def _of_unbroken_ages(self, cohort: Cohort, check: Check) -> Cohort:
-        self._select(cohort.entries, selection.among_controls(cohort.entries))
+    def _of_unbroken_ages(self, cohort: Cohort, parent: ModelManifest, check: Check) -> Cohort:
+        self._select(cohort.entries, selection.among_controls(cohort.entries, parent))
         cohort = cohort.without(self.left_out)
         check(cohort.entries)
         return cohort

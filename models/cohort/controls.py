@@ -2,21 +2,23 @@
 
 import math
 import random
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 from torch import Tensor
 
+from models.result import ModelManifest
 from models.subject import Subject
 
-# 30% of them, 45 people, are held out. With fewer, the 95th percentile would rest on one or two faces.
-MIN_PEOPLE = 150
-MIN_PEOPLE_OF_EACH_SEX = 30
-# In log(1 + age): from 2 to 3.5 years, 10 to 15.4, or 40 to 60. No curve can be trusted across more.
+# With fewer, the 95th percentile would rest on the one most extreme face.
+MIN_PEOPLE = 40
+MIN_PEOPLE_OF_EACH_SEX = 10
+# The mean of a smaller group is mostly chance, and too near to one person's face.
+MIN_PEOPLE_IN_A_GROUP = 10
+# In log(1 + age): from birth to 6 months, 2 to 3.5 years, or 40 to 60. No curve can be trusted across more.
 WIDEST_AGE_GAP = 0.4
-# A bundle's ages run from its third youngest control to its third oldest, so no one face stands for an age.
-PEOPLE_AT_EACH_END = 3
 
 
 class CohortTooSmall(ValueError):
@@ -39,6 +41,16 @@ class Controls:
     def ages(self) -> list[float]:
         return [each.age_years for each in self.subjects]
 
+    def face(self, row: int) -> tuple[Tensor, Tensor, Subject]:
+        return self.faces_mm[row], self.assessed[row], self.subjects[row]
+
+    def groups(self) -> dict[str, int]:
+        """Return the groups that can have a mean face of their own, and how many people each has."""
+        members = {(each.group, person) for each, person in zip(self.subjects, self.people, strict=True)}
+        sizes = Counter(group for group, _ in members if group)
+        large = {group: size for group, size in sorted(sizes.items()) if size >= MIN_PEOPLE_IN_A_GROUP}
+        return large if len(large) > 1 else {}
+
     def take(self, indices: Sequence[int]) -> "Controls":
         rows = list(indices)
         return Controls(
@@ -49,9 +61,9 @@ class Controls:
         )
 
 
-def check_cohort(subjects: Sequence[Subject], people: Sequence[str]) -> None:
+def check_cohort(subjects: Sequence[Subject], people: Sequence[str], parent: ModelManifest) -> None:
     """Raise CohortTooSmall unless a bundle can be calibrated on these rows."""
-    usable = unbroken_rows([each.age_years for each in subjects])
+    usable = unbroken_rows([each.age_years for each in subjects], parent)
     count = len({people[row] for row in usable})
     if count < MIN_PEOPLE:
         apart = " with no wide gap between their ages" if len(usable) < len(subjects) else ""
@@ -68,24 +80,27 @@ def check_cohort(subjects: Sequence[Subject], people: Sequence[str]) -> None:
             )
 
 
-def unbroken_rows(ages: Sequence[float]) -> list[int]:
-    """Return the rows of the largest run of ages that has no gap wider than WIDEST_AGE_GAP."""
+def unbroken_rows(ages: Sequence[float], parent: ModelManifest) -> list[int]:
+    """Return the rows of the largest run of ages that has no gap wider than WIDEST_AGE_GAP.
+
+    Ages that the `parent` model covers are no gap: it knows how faces grow there.
+    """
+
+    def place(row: int) -> float:
+        return math.log1p(ages[row]) - math.log1p(min(max(ages[row], parent.min_age), parent.max_age))
+
     runs: list[list[int]] = []
-    for row in sorted(range(len(ages)), key=ages.__getitem__):
-        if not runs or math.log1p(ages[row]) - math.log1p(ages[runs[-1][-1]]) > WIDEST_AGE_GAP:
+    for row in sorted(range(len(ages)), key=place):
+        if not runs or place(row) - place(runs[-1][-1]) > WIDEST_AGE_GAP:
             runs.append([])
         runs[-1].append(row)
     longest: list[int] = max(runs, key=len, default=[])
     return sorted(longest)
 
 
-def age_range(ages: Sequence[float], people: Sequence[str]) -> tuple[float, float]:
+def age_range(ages: Sequence[float]) -> tuple[float, float]:
     """Return the ages that a bundle may score, rounded outward to a tenth of a year."""
-    ascending = sorted(zip(ages, people, strict=True))
-    youngest = sorted({person: age for age, person in reversed(ascending)}.values())
-    oldest = sorted({person: age for age, person in ascending}.values())
-    first, last = youngest[PEOPLE_AT_EACH_END - 1], oldest[-PEOPLE_AT_EACH_END]
-    return math.floor(round(10 * first, 6)) / 10, math.ceil(round(10 * last, 6)) / 10
+    return math.floor(round(10 * min(ages), 6)) / 10, math.ceil(round(10 * max(ages), 6)) / 10
 
 
 def split_by_person(controls: Controls, shares: Sequence[float], seed: int) -> list[list[list[int]]]:

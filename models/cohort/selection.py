@@ -54,16 +54,16 @@ def covered_by(manifest: ModelManifest) -> Rule:
     return rule
 
 
-def among_controls(entries: Sequence[Entry]) -> Rule:
+def among_controls(entries: Sequence[Entry], parent: ModelManifest) -> Rule:
     """Object to an age that the main body of the controls does not reach."""
     ages = [entry.subject.age_years for entry in entries if not entry.diagnosis]
-    body = [ages[row] for row in unbroken_rows(ages)] or [0.0]
+    body = [ages[row] for row in unbroken_rows(ages, parent)] or [0.0]
     youngest, oldest = min(body), max(body)
     message = f"The age is apart from those of the controls, which run from {youngest:g} to {oldest:g}."
     refusal = Refusal(code="age_not_covered", message=message)
     return lambda entry: None if youngest <= entry.subject.age_years <= oldest else refusal
 
 
-def check_trainable(entries: Sequence[Entry]) -> None:
+def check_trainable(entries: Sequence[Entry], parent: ModelManifest) -> None:
     """Raise CohortTooSmall unless these controls are enough to calibrate a bundle."""
-    check_cohort([entry.subject for entry in entries], [entry.person for entry in entries])
+    check_cohort([entry.subject for entry in entries], [entry.person for entry in entries], parent)

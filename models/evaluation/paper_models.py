@@ -14,9 +14,10 @@ from models.geometry.pose import fit_rigid
 from models.geometry.template import Template
 from models.splines import AgeBasis
 from models.subject import Subject
-from models.training.panel import DENSITY_RANK
 
 SHARES = (0.85, 0.15)  # Training and validation.
+# That of the paper's coupling networks, whose width limits how many directions they can predict.
+DENSITY_RANK = 32
 
 
 @dataclass(frozen=True)

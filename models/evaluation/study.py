@@ -19,7 +19,7 @@ from models.evaluation.splits import SPLITS, Split, first_scans, make_splits
 from models.flows.fitting import DEFAULT_STOPPING, Stopping
 from models.result import ModelManifest
 from models.scoring.scorer import COLUMNS, Scorer
-from models.training.fit import fit_scorer
+from models.training.adaptation import adapt
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def cross_validate(
 
     def ours(split: Split, seed: int) -> Tensor:
         controls = cohort.take(split.controls).as_controls()
-        scorer = fit_scorer(controls, starter.template, starter.prior.expressions_mm, seed, stopping=stopping)
+        scorer = adapt(starter.scorer, controls, seed).scorer
         return _scored(scorer, cohort.take(split.test))
 
     def theirs(cell: Cell, split: Split, seed: int) -> Tensor:

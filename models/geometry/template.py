@@ -1,6 +1,6 @@
 """The template: the mesh that every face is brought into correspondence with."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 
 import torch
@@ -39,9 +39,6 @@ class Template:
     def region(self, *names: str) -> Tensor:
         """Return the (V,) mask of one or more of REGIONS."""
         return torch.stack([self.regions == REGIONS.index(name) for name in names]).any(0)
-
-    def tensors(self) -> dict[str, Tensor]:
-        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @cached_property
     def _fans(self) -> Fans:

@@ -1,6 +1,6 @@
-"""The expected face at each age and sex."""
+"""The expected face at each age and sex, and in each group."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import torch
@@ -14,16 +14,29 @@ FACES_AT_ONCE = 200
 
 
 @dataclass(frozen=True)
+class GroupMean:
+    """How a group's mean face differs from that of all: the between-group level of Farnell et al. 2017."""
+
+    change_mm: Tensor  # (V, 3), in float16
+    # A small group's mean is less sure, which would raise its people's scores. This shrinks their offsets.
+    gain: Tensor  # ()
+
+
+@dataclass(frozen=True)
 class ExpectedFaces:
     """A symmetric regression of the controls' faces on their context."""
 
     template: Template
     changes_mm: Tensor  # (C, V, 3) from the template, in float16
+    groups: dict[str, GroupMean] = field(default_factory=dict)
 
-    def __call__(self, context: Tensor) -> Tensor:
-        """Return the (V, 3) face of one (C,) context."""
+    def __call__(self, context: Tensor, group: str | None = None) -> Tensor:
+        """Return the (V, 3) face of one (C,) context. A group that has no mean gets that of all."""
         face: Tensor = self.template.vertices_mm + torch.tensordot(context, self._changes_mm, 1)
-        return face
+        return face + self.groups[group].change_mm if group in self.groups else face
+
+    def gain(self, group: str | None) -> Tensor | float:
+        return self.groups[group].gain if group in self.groups else 1.0
 
     @cached_property
     def _changes_mm(self) -> Tensor:

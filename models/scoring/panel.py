@@ -1,4 +1,4 @@
-"""The scorers, and how their scores are combined into the headline."""
+"""The scorers, and the map that makes a site's evidence vary as that of their own controls did."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,36 +10,53 @@ from models.flows.flow import Flow
 from models.scoring.multilevel import MultilevelScorer
 from models.scoring.probes import Probes
 from models.scoring.regional import RegionalScorer
+from models.splines import AgeBasis
+from models.subject import Subject
 
 ROWS_AT_ONCE = 512
 # A control's regional score is about 0.3. Counted in this smaller unit, its logarithm has less of a tail.
 REGIONAL_UNIT = 0.2
 
+Member = Flow | MultilevelScorer | RegionalScorer
+
+
+@dataclass(frozen=True)
+class CovarianceAlignment:
+    """x -> x − x L R: shrinks the few directions in which a site varies more (after Sun et al. 2016)."""
+
+    left: Tensor  # (D, K)
+    right: Tensor  # (K, D)
+
+    @classmethod
+    def identity(cls, features: int, device: torch.device) -> "CovarianceAlignment":
+        return cls(torch.zeros(features, 0, device=device), torch.zeros(0, features, device=device))
+
+    def __call__(self, evidence: Tensor) -> Tensor:
+        return evidence - evidence @ self.left @ self.right
+
+    def then(self, other: "CovarianceAlignment") -> "CovarianceAlignment":
+        return CovarianceAlignment(
+            torch.cat([self.left, other.left], 1), torch.cat([other(self.right), other.right])
+        )
+
 
 @dataclass(frozen=True)
 class Panel:
+    basis: AgeBasis  # That of the controls whom the members were trained on.
     probes: Probes
-    density_flow: Flow
-    manifold_flow: Flow
-    mpca: MultilevelScorer
-    signature: Flow
-    regional: RegionalScorer
+    alignment: CovarianceAlignment
+    members: dict[str, Member]  # By their names in SCORERS.
 
     def raw(self, evidence: Tensor, context: Tensor) -> Tensor:
-        """Return the (N, 5) logarithms of SCORERS, which are near to normal in controls."""
-        scores = (
-            self.density_flow.squared_distance(evidence, context),
-            self.manifold_flow.squared_distance(evidence, context),
-            self.mpca(evidence),
-            self.signature.squared_distance(evidence, context),
-            self.regional(evidence, self.probes.mirrored(evidence)) / REGIONAL_UNIT,
-        )
+        """Return the (N, M) logarithms of the members' scores, which are near to normal in controls."""
+        evidence = self.alignment(evidence)
+        scores = [self._score(member, evidence, context) for member in self.members.values()]
         # The 1 keeps the logarithm, and its gradient, finite on the expected face itself.
         return torch.stack(scores, -1).log1p()
 
-    def averaged(self, completions: Sequence[Tensor], context: Tensor) -> Tensor:
-        """Return the (N, 5) raw scores of N faces, each averaged over its own (R, D) completions."""
-        counts = [len(rows) for rows in completions]
+    def averaged(self, completions: Sequence[Tensor], subjects: Sequence[Subject]) -> Tensor:
+        """Return the (N, M) raw scores of N faces, each averaged over its own (R, D) completions."""
+        counts, context = [len(rows) for rows in completions], self.basis(subjects)
         contexts = torch.cat([row.expand(count, -1) for row, count in zip(context, counts, strict=True)])
         batches = zip(
             torch.cat(list(completions)).split(ROWS_AT_ONCE), contexts.split(ROWS_AT_ONCE), strict=True
@@ -47,13 +64,11 @@ class Panel:
         raw = torch.cat([self.raw(*batch) for batch in batches])
         return torch.stack([rows.mean(0) for rows in raw.split(counts)])
 
-
-@dataclass(frozen=True)
-class Combination:
-    """A soft maximum, log Σ_k w_k exp(β z_k) / β: the mean where scorers agree, the most if one is sure."""
-
-    weights: Tensor  # (5,)
-    sharpness: Tensor  # (), β
-
-    def __call__(self, scores: Tensor) -> Tensor:
-        return (self.sharpness * scores + self.weights.log()).logsumexp(-1, keepdim=True) / self.sharpness
+    def _score(self, member: Member, evidence: Tensor, context: Tensor) -> Tensor:
+        match member:
+            case Flow():
+                return member.squared_distance(evidence, context)
+            case MultilevelScorer():
+                return member(evidence)
+            case RegionalScorer():
+                return member(evidence, self.probes.mirrored(evidence)) / REGIONAL_UNIT

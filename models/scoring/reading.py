@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from models.geometry.pose import fit_rigid
+from models.geometry.pose import face_size, fit_rigid
 from models.geometry.template import Template
 from models.scoring.probes import Probes
 
@@ -40,10 +40,15 @@ class Comparison:
 
 
 def compare(
-    template: Template, probes: Probes, expected_mm: Tensor, face_mm: Tensor, assessed: Tensor
+    template: Template,
+    probes: Probes,
+    expected_mm: Tensor,
+    face_mm: Tensor,
+    assessed: Tensor,
+    gain: Tensor | float = 1.0,
 ) -> Comparison:
     pose = fit_rigid(expected_mm, face_mm, assessed)
-    to_template = pose.rotation * _size(template.vertices_mm) / _size(expected_mm)
+    to_template = pose.rotation * gain * face_size(template.vertices_mm) / face_size(expected_mm)
     normals, motions = template.normals(expected_mm), rigid_motions(expected_mm)
     return Comparison(probes, pose.apply(expected_mm), normals, assessed, to_template, motions)
 
@@ -59,7 +64,3 @@ def rigid_motions(face_mm: Tensor) -> Tensor:
     axes = torch.eye(3, device=face_mm.device)
     turns = torch.linalg.cross(axes[:, None], axes[None])
     return torch.stack([*axes[:, None].expand(3, *face_mm.shape), *(face_mm @ turn for turn in turns)])
-
-
-def _size(face_mm: Tensor) -> Tensor:
-    return (face_mm - face_mm.mean(0)).square().sum().sqrt()

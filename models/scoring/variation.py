@@ -46,7 +46,11 @@ class Variation:
 
     def precision(self, evidence: Tensor) -> Tensor:
         """Return (..., D) evidence times the inverse covariance."""
-        return evidence - (evidence @ self.axes * (self.variances / (1 + self.variances))) @ self.axes.T
+        return self.power(evidence, -1)
+
+    def power(self, evidence: Tensor, exponent: float) -> Tensor:
+        """Return (..., D) evidence times a power of the covariance: −½ whitens it."""
+        return evidence + (evidence @ self.axes * ((1 + self.variances) ** exponent - 1)) @ self.axes.T
 
     def variance_along(self, filters: Tensor) -> Tensor:
         """Return the variance of the response to each of (..., D) filters."""

@@ -6,7 +6,7 @@ five standard distances vary as they do in the 3D Facial Norms.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +34,9 @@ NORMED = {
 }
 # In the norms, a three-year-old's face is 0.8 of an adult's size, and its distances have 0.7 of the SD.
 VARIATION_EXPONENT = 1.5
+# The modes pool many ancestries, which differ most in the broadest of them. Within one, real faces keep these
+# parts of the SD, from the first principal direction to the fiftieth.
+DIRECTION_RANKS, DIRECTION_GAINS = (1, 7, 21, 51), (0.6, 0.64, 0.75, 0.95)
 BATCH = 50
 
 
@@ -80,16 +83,26 @@ class Population:
 
     def _draw(self, subjects: Sequence[Subject], generator: torch.Generator) -> Tensor:
         means = self.mean(subjects)
-        weights = torch.randn(len(means), len(self.modes_mm), generator=generator)
+        weights = torch.randn(len(means), len(self.modes_mm), generator=generator) @ self._narrowing
         own = torch.tensordot(weights, self.modes_mm, 1) + self.relief.draw(
             self.template, len(means), generator
         )
         scale = (face_size(means) / face_size(self.template.vertices_mm)) ** VARIATION_EXPONENT
         faces = means + scale[:, None, None] * own
-        spread = self._look_up(self.distance_sd_mm, subjects) * (weights @ self.loadings)
+        loadings = self.loadings / (self._narrowing @ self.loadings).norm(dim=0)
+        spread = self._look_up(self.distance_sd_mm, subjects) * (weights @ loadings)
         shortfall = normed_distances(self.template, means) + spread - normed_distances(self.template, faces)
         faces += torch.tensordot(shortfall, self.stretches, 1)
         return fit_rigid(faces, self.template.vertices_mm.expand_as(faces)).apply(faces)
+
+    @cached_property
+    def _narrowing(self) -> Tensor:
+        """The (M, M) matrix that scales each principal direction of the modes by its gain."""
+        modes = self.modes_mm.flatten(1).double()
+        directions = torch.linalg.eigh(modes @ modes.T).eigenvectors.flip(1)
+        gains = np.interp(np.log(1 + np.arange(len(modes))), np.log(DIRECTION_RANKS), DIRECTION_GAINS)
+        narrowing: Tensor = directions * torch.from_numpy(gains) @ directions.T
+        return narrowing.float()
 
     def _look_up(self, table: Tensor, subjects: Sequence[Subject]) -> Tensor:
         """Interpolate a (2, A, K) table in age."""

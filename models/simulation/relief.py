@@ -28,35 +28,38 @@ class Layer:
     width_mm: float
     skin_mm: float  # along the normal, on the forehead and cheeks
     feature_mm: float  # along the normal, round the brows, eyes, nose and mouth
-    sliding_mm: float  # along each axis of the surface, at the features only: plain skin shows no sliding
+    skin_shift_mm: float  # along each of x, y and z, as bone carries the skin
+    feature_shift_mm: float
 
 
 @dataclass(frozen=True)
 class Relief:
+    """The amplitudes follow a maximum-likelihood fit of such layers to nine real adults."""
+
     layers: tuple[Layer, ...] = (
-        Layer(24.0, 0.45, 0.45, 0.0),
-        Layer(12.0, 0.40, 0.45, 0.55),
-        Layer(6.0, 0.20, 0.48, 0.40),
-        Layer(3.0, 0.06, 0.30, 0.0),
+        Layer(48.0, 0.0, 0.0, 1.8, 1.8),
+        Layer(24.0, 0.0, 0.0, 0.8, 0.8),
+        Layer(12.0, 0.27, 0.27, 0.62, 0.62),
+        Layer(6.0, 0.15, 0.30, 0.0, 0.50),
+        Layer(3.0, 0.03, 0.18, 0.0, 0.0),
     )
-    asymmetric: float = 0.25  # The part of the variance that differs between left and right.
+    asymmetric: float = 0.13  # The part of the variance that differs between left and right.
     # People and scanners differ in roughness. With one amplitude for all, a residual score would have so
     # narrow a spread that any real scan would fall outside it.
-    log_amplitude_sd: float = 0.2
+    log_amplitude_sd: float = 0.1
 
     def draw(self, template: Template, count: int, generator: torch.Generator) -> Tensor:
         """Return (count, V, 3) displacements for faces of the template's size."""
         normals, near = template.normals(template.vertices_mm), _near_features(template)
-        outward, sliding = torch.zeros(count, len(normals)), torch.zeros(count, 3, len(normals))
+        outward, shift = torch.zeros(count, len(normals)), torch.zeros(count, 3, len(normals))
         for layer in self.layers:
             bumps = _bumps(template, layer.width_mm)
             height = layer.skin_mm + near * (layer.feature_mm - layer.skin_mm)
             outward += height * (torch.randn(count, len(bumps), generator=generator) @ bumps)
-            if layer.sliding_mm:
-                sliding += (
-                    layer.sliding_mm * near * (torch.randn(count, 3, len(bumps), generator=generator) @ bumps)
-                )
-        field = sliding.mT + (outward - (sliding * normals.T).sum(1))[..., None] * normals
+            if layer.feature_shift_mm:
+                reach = layer.skin_shift_mm + near * (layer.feature_shift_mm - layer.skin_shift_mm)
+                shift += reach * (torch.randn(count, 3, len(bumps), generator=generator) @ bumps)
+        field = shift.mT + outward[..., None] * normals
         alike, unlike = ((1 - self.asymmetric) / 2) ** 0.5, (self.asymmetric / 2) ** 0.5
         field = (alike + unlike) * field + (alike - unlike) * template.mirrored(field)
         amplitude = (self.log_amplitude_sd * torch.randn(count, 1, 1, generator=generator)).exp()

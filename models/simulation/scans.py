@@ -17,6 +17,7 @@ from models.geometry.mesh import Floats, Indices
 from models.geometry.normals import vertex_normals
 from models.geometry.template import Template
 from models.result import Sex
+from models.scan import Scan
 from models.scan.writing import write_ply
 from models.simulation.conditions import plant_condition
 from models.simulation.population import load_population
@@ -32,9 +33,7 @@ FURTHEST_FROM_ORIGIN_MM = 300.0
 
 
 @dataclass(frozen=True)
-class SimulatedScan:
-    vertices: Floats
-    triangles: Indices
+class SimulatedScan(Scan):
     truth_mm: Floats  # (V, 3), where the template's vertices lie on it
 
     def ply(self) -> bytes:

@@ -1,10 +1,10 @@
 """The model card of a bundle trained on a site's own controls."""
 
-import math
+from scipy.stats import beta
 
-from models.cohort.controls import Controls
-from models.result import DEFAULT_THRESHOLD, ModelCard
-from models.scoring.scorer import Scorer
+from models.cohort.controls import MIN_PEOPLE_IN_A_GROUP, Controls, age_range
+from models.result import DEFAULT_THRESHOLD, ModelCard, ModelManifest
+from models.training.adaptation import Adaptation
 
 
 def common_limits(ages: tuple[float, float]) -> list[str]:
@@ -18,38 +18,57 @@ def common_limits(ages: tuple[float, float]) -> list[str]:
     ]
 
 
-def calibration_figures(scorer: Scorer) -> dict[str, str]:
-    """The flag rate that n held-out people give follows a beta distribution, whose SD this states."""
-    count, rate = scorer.held_out.shape[1], 1 - DEFAULT_THRESHOLD / 100
-    points = 100 * math.sqrt(rate * (1 - rate) / (count + 2))
-    return {
-        "People held out for calibration": f"{count:,}",
-        "Controls flagged at the default threshold": f"{rate:.0%}, give or take {points:.1f} points (one SD)",
-    }
+def flag_rate_interval(count: int) -> tuple[float, float]:
+    """Return the 95% interval of the part of new controls that are flagged at the default threshold.
+
+    The part above the k-th highest of n people follows Beta(k, n + 1 − k), whatever their distribution.
+    """
+    above = (count + 1) * (1 - DEFAULT_THRESHOLD / 100)
+    low, high = beta.interval(0.95, above, count + 1 - above)
+    return float(low), float(high)
 
 
 def cohort_card(
     name: str,
-    ancestry: str,
+    ancestry: str | None,
     controls: Controls,
-    ages: tuple[float, float],
-    scorer: Scorer,
-    left_out: int,
+    parent: ModelManifest,
+    adapted: Adaptation,
+    simulated: int,
     seed: int,
 ) -> ModelCard:
     sexes = [each.sex for each in dict(zip(controls.people, controls.subjects, strict=True)).values()]
-    figures = calibration_figures(scorer) | {"Seed": str(seed)}
-    if left_out:
-        figures["Scans left out, too far in age from the rest"] = str(left_out)
+    population = (
+        f"{len(controls):,} scans of {len(sexes):,} unaffected people, {sexes.count('female'):,} female "
+        f"and {sexes.count('male'):,} male, chosen by the site that trained this model."
+    )
     return ModelCard(
         name=name,
-        population=(
-            f"{len(controls):,} scans of {len(sexes):,} unaffected people, {sexes.count('female'):,} female "
-            f"and {sexes.count('male'):,} male, chosen by the site that trained this model."
-        ),
-        ancestry=ancestry,
+        population=f"{population} {simulated:,} of the scans are simulated." if simulated else population,
+        ancestry=ancestry or (parent.card.ancestry if simulated == len(controls) else "not stated"),
         people=len(sexes),
         tuned_on="Nothing was tuned on this cohort. The method's settings are those of the starter model.",
-        limits=common_limits(ages),
-        figures=figures,
+        limits=common_limits(age_range(controls.ages)),
+        figures=_figures(controls, parent, adapted) | {"Seed": str(seed)},
     )
+
+
+def _figures(controls: Controls, parent: ModelManifest, adapted: Adaptation) -> dict[str, str]:
+    calibration = adapted.scorer.whole
+    count = calibration.held_out.shape[1]
+    low, high = flag_rate_interval(count)
+    figures = {
+        "Adapted from": f"{parent.card.name} ({parent.id}; {parent.reference} reference)",
+        "People who set the percentiles": f"{count:,}",
+        "Flag rate at the default threshold": f"{low:.1%} to {high:.1%} of unaffected people (95% interval)",
+        "Highest threshold": f"{calibration.max_threshold:g}",
+        "Scans that stand out": str(len(adapted.standouts)),
+    }
+    if groups := controls.groups():
+        figures["Groups"] = ", ".join(f"{group} ({size:,} people)" for group, size in groups.items())
+    # The card travels, so it counts a small group and does not name it.
+    if small := {each.group for each in controls.subjects if each.group} - groups.keys():
+        figures["Groups with no reference of their own"] = (
+            f"{len(small)}: that needs two groups or more, of {MIN_PEOPLE_IN_A_GROUP} people each"
+        )
+    return figures

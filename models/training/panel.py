@@ -1,6 +1,5 @@
 """Fit the five scorers to the controls' evidence."""
 
-from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
@@ -12,25 +11,25 @@ from models.flows.fitting import Sample, Stopping, fit_flow
 from models.flows.flow import Flow, Kind
 from models.scoring.expected import ExpectedFaces
 from models.scoring.multilevel import PEOPLE_PER_DIMENSION, fit_multilevel_scorer
-from models.scoring.panel import Panel
+from models.scoring.panel import CovarianceAlignment, Member, Panel
 from models.scoring.probes import Probes
 from models.scoring.regional import fit_regional
 from models.scoring.variation import Variation
+from models.splines import AgeBasis
 from models.training.variation import misfit_covariance
 
-# That of the paper's coupling networks, whose width limits how many directions they can predict.
-DENSITY_RANK = 32
+# Real faces vary in about this many ways above a scanner's noise, and a syndrome may move any of them.
+DENSITY_RANK = 80
 MANIFOLD_DIMENSIONS = 10  # The paper's best.
 MOST_AGE_BANDS = 6
 PEOPLE_PER_AGE_BAND = 60
-# The centroid of a smaller group is mostly chance, and too near to one person's face.
-MIN_GROUP_PEOPLE = 10
 
 
 def fit_panel(
     controls: Controls,
     training: Sample,
     validation: Sample,
+    basis: AgeBasis,
     expected: ExpectedFaces,
     probes: Probes,
     variation: Variation,
@@ -53,35 +52,21 @@ def fit_panel(
         expected.changes_mm.float(), template.normals(template.vertices_mm)
     )
     groups = torch.tensor(group_labels(controls), device=growth.device)
-    grouped = groups >= 0
-    return Panel(
-        probes=probes,
-        density_flow=flow("density flow", "non_gaussian", DENSITY_RANK),
-        manifold_flow=flow("manifold flow", "non_linear", MANIFOLD_DIMENSIONS),
-        signature=flow("independent Gaussian", "independent", 1),
-        mpca=fit_multilevel_scorer(
-            training.x[grouped], growth[grouped], groups[grouped], validation.x, people
-        ),
-        regional=fit_regional(template, probes, variation, validation.x),
-    )
+    members: dict[str, Member] = {
+        "density_flow": flow("density flow", "non_gaussian", DENSITY_RANK),
+        "manifold_flow": flow("manifold flow", "non_linear", MANIFOLD_DIMENSIONS),
+        "mpca": fit_multilevel_scorer(training.x, growth, groups, validation.x, people),
+        "signature": flow("independent Gaussian", "independent", 1),
+        "regional": fit_regional(template, probes, variation, validation.x),
+    }
+    return Panel(basis, probes, CovarianceAlignment.identity(growth.shape[1], growth.device), members)
 
 
 def group_labels(controls: Controls) -> list[int]:
-    """Return each row's mPCA group: by sex, age band and `group`, or by fewer of them if that is too small.
-
-    A row that is left over even by sex alone has the label −1.
-    """
+    """Return each row's mPCA group, by sex and age band."""
     bands = min(MOST_AGE_BANDS, max(1, len(set(controls.people)) // PEOPLE_PER_AGE_BAND))
     edges = np.quantile(controls.ages, np.arange(1, bands) / bands)
-    keys = [(each.sex, int(edges.searchsorted(each.age_years)), each.group) for each in controls.subjects]
-    labels, numbers = [-1] * len(controls), dict[tuple[object, ...], int]()
-    for depth in (3, 2, 1):
-        waiting = [row for row, label in enumerate(labels) if label < 0]
-        sizes = Counter(key for key, _ in {(keys[row][:depth], controls.people[row]) for row in waiting})
-        for row in waiting:
-            if sizes[keys[row][:depth]] >= MIN_GROUP_PEOPLE:
-                labels[row] = numbers.setdefault(keys[row][:depth], len(numbers))
-    return labels
+    return [2 * int(edges.searchsorted(each.age_years)) + (each.sex == "male") for each in controls.subjects]
 
 
 def _augmented(probes: Probes, sample: Sample, misfit: Tensor) -> Sample:

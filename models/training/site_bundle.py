@@ -1,36 +1,42 @@
 """The bundle of a site's registered controls."""
 
+from dataclasses import dataclass
+
+from models.anthropometry.adaptation import adapt_norms
 from models.bundle.contents import Bundle
 from models.bundle.files import assemble
-from models.cohort.registered import Cohort
-from models.training.fit import Report, fit_bundle
+from models.cohort.controls import Controls, age_range, check_cohort
+from models.training.adaptation import Standout, adapt
+from models.training.card import cohort_card
+
+
+@dataclass(frozen=True)
+class Training:
+    bundle: Bundle
+    standouts: list[Standout]
 
 
 def fit_site_bundle(
-    cohort: Cohort, starter: Bundle, name: str, ancestry: str | None, seed: int, report: Report
-) -> Bundle:
-    """Fit on the starter's template and prior. Simulated scans never pass for a real cohort."""
-    simulated = int(cohort.simulated.sum())
-    ancestry = ancestry or (starter.manifest.card.ancestry if simulated == len(cohort) else "not stated")
-    bundle = fit_bundle(
-        cohort.as_controls(),
-        starter.template,
-        starter.prior,
-        name=name,
-        ancestry=ancestry,
-        seed=seed,
-        report=report,
+    controls: Controls,
+    parent: Bundle,
+    name: str,
+    ancestry: str | None = None,
+    simulated: int = 0,
+    seed: int = 0,
+) -> Training:
+    """Adapt `parent` to the controls, of whose scans this many are `simulated`. Raises CohortTooSmall."""
+    check_cohort(controls.subjects, controls.people, parent.manifest)
+    adapted = adapt(parent.scorer, controls, seed)
+    norms = adapt_norms(parent.norms, parent.template, controls.faces_mm, controls.subjects)
+    card = cohort_card(name, ancestry, controls, parent.manifest, adapted, simulated, seed)
+    bundle = assemble(
+        parent.template,
+        parent.prior,
+        adapted.scorer,
+        norms,
+        # Simulated scans never pass for a real cohort.
+        reference="simulated" if simulated else "cohort",
+        ages=age_range(controls.ages),
+        card=card,
     )
-    if not simulated:
-        return bundle
-    manifest = bundle.manifest
-    population = f"{manifest.card.population} {simulated:,} of the scans are simulated."
-    return assemble(
-        bundle.template,
-        bundle.prior,
-        bundle.scorer,
-        bundle.norms,
-        reference="simulated",
-        ages=(manifest.min_age, manifest.max_age),
-        card=manifest.card.model_copy(update={"population": population}),
-    )
+    return Training(bundle, adapted.standouts)

@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 
 from benchmarks.explanation import broad, control_scans, planted, unaffected
 from models.anthropometry.norms import size_advice
-from models.anthropometry.terms import SUGGEST_Z
+from models.anthropometry.rules import MINOR_Z
 from models.export.refusal import refusal_files
 from models.pipeline import screen
 from models.scan import Scan
@@ -157,7 +157,7 @@ def test_an_adults_face_at_three_years_is_scored_with_advice(starter, population
 
 @pytest.mark.parametrize(("z", "advised"), [(-4.1, True), (-3.9, False), (3.9, False), (4.1, True)])
 def test_size_advice_begins_at_four_sd(norms, typical, z, advised):
-    mean, sd = norms.expect("size", SUBJECT.age_years, SUBJECT.sex)
+    mean, sd = norms.expect("size", SUBJECT)
     size = float((typical - typical.mean(0)).norm(dim=1).square().mean().sqrt())
     assert bool(size_advice(norms, typical * (mean + z * sd) / size, SUBJECT)) == advised
 
@@ -167,7 +167,7 @@ def test_a_smile_is_not_suggested_as_a_wide_mouth(starter, population, typical):
     result = screen(
         make_scan(population.template, smiling, np.random.default_rng(3)).ply(), SUBJECT, starter
     ).result
-    assert next(each.z for each in result.measurements if each.id == "ch_r-ch_l") > SUGGEST_Z
+    assert next(each.z for each in result.measurements if each.id == "ch_r-ch_l") > MINOR_Z
     assert result.findings == []
 
 

@@ -35,7 +35,7 @@ def test_the_starters_distances_match_the_published_norms(starter, published):
     ids = {name: id for id, name in NORMED.items()}
     assert len(published) == 5 * 2 * 37
     for row in published:
-        mean, sd = starter.norms.expect(ids[row["measurement"]], float(row["age"]), row["sex"])
+        mean, sd = starter.norms.expect(ids[row["measurement"]], Subject(float(row["age"]), row["sex"]))
         assert abs(mean - float(row["mean_mm"])) < 0.5 * float(row["sd_mm"]), row
         assert abs(sd / float(row["sd_mm"]) - 1) < 0.25, row
 
@@ -66,7 +66,7 @@ def test_a_seed_repeats_its_people(population):
 
 
 def test_relief_has_the_stated_height_and_asymmetry(template):
-    relief = Relief((Layer(6.0, 0.5, 0.5, 0.0),), asymmetric=0.2, log_amplitude_sd=0.0)
+    relief = Relief((Layer(6.0, 0.5, 0.5, 0.0, 0.0),), asymmetric=0.2, log_amplitude_sd=0.0)
     field = relief.draw(template, 100, seeded())
     aside = template.vertices_mm[:, 0].abs() > 20
     variance = field[:, aside].square().sum(-1).mean()

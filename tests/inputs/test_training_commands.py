@@ -18,7 +18,6 @@ from models.flows.fitting import Stopping
 from models.simulation.conditions import plant
 from models.simulation.population import load_population
 from models.subject import Subject
-from models.training import fit, site_bundle
 
 CONTROLS, CASES, SHORT = 156, 15, Stopping(max_steps=5)
 
@@ -36,7 +35,6 @@ def as_it_stands(registrar, scan, hints):
 def quick(monkeypatch):
     monkeypatch.setattr("models.registration.registrar.Registrar.register", as_it_stands)
     monkeypatch.setattr("models.cohort.parallel.default_jobs", lambda items: 1)
-    monkeypatch.setattr(site_bundle, "fit_bundle", partial(fit.fit_bundle, stopping=SHORT))
     monkeypatch.setattr(evaluation, "cross_validate", partial(evaluation.cross_validate, stopping=SHORT))
 
 

@@ -1,9 +1,8 @@
 import pytest
 
-from models.flows.fitting import Stopping
 from models.simulation.population import load_population
 from models.starter.controls import simulated_controls
-from models.training.fit import fit_bundle
+from models.training.site_bundle import fit_site_bundle
 
 
 @pytest.fixture(scope="session")
@@ -24,9 +23,8 @@ def cohort(population):
 
 @pytest.fixture(scope="session")
 def train(starter):
-    def fit(controls, seed=0):
-        parts, briefly = (controls, starter.template, starter.prior), Stopping(max_steps=5)
-        return fit_bundle(*parts, name="Test", ancestry="simulated", seed=seed, stopping=briefly)
+    def fit(controls, parent=starter):
+        return fit_site_bundle(controls, parent, "Test", "simulated").bundle
 
     return fit
 

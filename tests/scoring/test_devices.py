@@ -10,7 +10,8 @@ from models.evaluation.paper_models import fit_paper_model
 from models.flows.fitting import Sample, Stopping, fit_flow
 from models.flows.flow import KINDS
 from models.subject import Subject
-from models.training.fit import fit_bundle
+from models.training.fit import fit_scorer
+from models.training.site_bundle import fit_site_bundle
 from tests.registration.pretend_gpu import PretendGpu
 
 BRIEFLY = Stopping(max_steps=5)
@@ -34,7 +35,7 @@ def moved(controls):
 
 def test_a_bundle_trained_on_cuda_scores_alike_on_the_cpu(cohort, fresh, cuda):
     there = load_starter("cuda")
-    trained = fit_bundle(moved(cohort), there.template, there.prior, name="", ancestry="", stopping=BRIEFLY)
+    trained = fit_site_bundle(moved(cohort.take(range(60))), there, "Test").bundle
     here, face, subject = load_bundle(save_bundle(trained)), fresh.faces_mm[0], Subject(9, "unknown")
     seen = here.template.vertices_mm[:, 1] < 50
     found = trained.scorer.assess(face.to("cuda"), seen.to("cuda"), subject)
@@ -63,3 +64,11 @@ def test_a_training_step_copies_nothing_to_the_host(cuda, kind):
         return gpu.host_reads
 
     assert 0 < reads(2) == reads(10)
+
+
+def test_a_scorer_trains_from_nothing_on_cuda(cohort, cuda):
+    there, controls = load_starter("cuda"), moved(cohort.take(range(100)))
+    scorer = fit_scorer(controls, there.template, there.prior.expressions_mm, stopping=BRIEFLY)
+    usual, large = (scorer.assess(k * controls.faces_mm[0], *controls.face(0)[1:]) for k in (1.0, 1.5))
+    assert usual.gradient.device.type == "cuda"
+    assert large.headline.score > usual.headline.score + 1

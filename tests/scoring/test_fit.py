@@ -1,6 +1,5 @@
 """Fitting a bundle to a cohort."""
 
-from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -8,19 +7,18 @@ import torch
 
 from benchmarks.simulated import auc, flag_rate, scored
 from models.bundle.files import save_bundle
-from models.cohort.controls import CohortTooSmall, age_range, check_cohort, split_by_person
+from models.cohort.controls import CohortTooSmall, check_cohort, split_by_person
 from models.evaluation.paper_models import augmented, fit_paper_model
 from models.flows.fitting import Stopping
 from models.simulation.conditions import plant_condition
 from models.subject import Subject
-from models.training.panel import MIN_GROUP_PEOPLE, group_labels
 
 
 def test_a_small_cohort_gives_a_calibrated_scorer_that_finds_a_small_jaw(site, fresh):
     controls = fresh.take(range(200))
     cases = replace(controls, faces_mm=plant_condition(site.template, controls.faces_mm, "small_jaw"))
     typical, affected = (scored(site.scorer, each)["headline"] for each in (controls, cases))
-    assert 0.5 <= flag_rate(typical.percentile) <= 13  # 60 held-out people fix it to 5 ± 2.8.
+    assert 1 <= flag_rate(typical.percentile) <= 11  # 200 people on each side fix it to 5 ± 2.2.
     assert auc(typical.score, affected.score) > 80
 
 
@@ -38,28 +36,28 @@ def test_a_bundle_holds_no_ones_face(site, cohort):
 
 def test_a_bundle_covers_only_its_cohorts_ages(site, cohort):
     ages = sorted(cohort.ages)
-    assert site.manifest.min_age == pytest.approx(ages[2], abs=0.1)
-    assert site.manifest.max_age == pytest.approx(ages[-3], abs=0.1)
+    assert site.manifest.min_age == pytest.approx(ages[0], abs=0.1)
+    assert site.manifest.max_age == pytest.approx(ages[-1], abs=0.1)
     assert (site.manifest.reference, site.manifest.card.people) == ("cohort", len(cohort))
-
-
-def test_one_persons_many_scans_do_not_widen_the_ages():
-    assert age_range([1, 1.1, 1.2, 5, 6, 7, 8, 9], list("aaabcdef")) == (6, 7)
 
 
 @pytest.mark.parametrize(
     ("ages", "males", "scans_each", "words"),
     [
-        ([10.0] * 140, 70, 1, "at least 150 unaffected people, and this cohort has 140. Add 10 more"),
-        ([10.0] * 200, 100, 2, "has 100. Add 50 more"),
-        ([10.0] * 200, 20, 1, "has 20 male. Add 10 more"),
-        ([5.0] * 100 + [40.0] * 100, 100, 1, "no wide gap"),
+        ([10.0] * 30, 15, 1, "at least 40 unaffected people, and this cohort has 30. Add 10 more"),
+        ([10.0] * 60, 30, 2, "has 30. Add 10 more"),
+        ([10.0] * 60, 7, 1, "has 7 male. Add 3 more"),
+        ([0.1] * 30 + [40.0] * 30, 30, 1, "no wide gap"),
     ],
 )
-def test_a_cohort_too_small_is_told_how_many_it_needs(ages, males, scans_each, words):
+def test_a_cohort_too_small_is_told_how_many_it_needs(starter, ages, males, scans_each, words):
     sexes = ["male"] * males + ["female"] * (len(ages) - males)
     with pytest.raises(CohortTooSmall, match=words):
-        check_cohort(list(map(Subject, ages, sexes)), [str(row // scans_each) for row in range(len(ages))])
+        check_cohort(
+            list(map(Subject, ages, sexes)),
+            [str(row // scans_each) for row in range(len(ages))],
+            starter.manifest,
+        )
 
 
 def test_a_persons_scans_stay_in_one_part(cohort):
@@ -68,24 +66,6 @@ def test_a_persons_scans_stay_in_one_part(cohort):
     people = [{row % 50 for rows in part for row in rows} for part in parts]
     assert [len(each) for each in people] == [25, 10, 15]
     assert set.union(*people) == set(range(50))
-
-
-def test_mpca_groups_by_sex_age_and_group_and_keeps_none_small(cohort):
-    groups = ["north", "south"] * 98 + ["rare"] * 4
-    labels = group_labels(
-        replace(
-            cohort,
-            subjects=[
-                replace(each, group=group) for each, group in zip(cohort.subjects, groups, strict=True)
-            ],
-        )
-    )
-    sizes = Counter(label for label in labels if label >= 0)
-    assert len(sizes) >= 8
-    assert min(sizes.values()) >= MIN_GROUP_PEOPLE
-    assert len(
-        {(label, each.sex) for label, each in zip(labels, cohort.subjects, strict=True) if label >= 0}
-    ) == len(sizes)
 
 
 def test_augmentation_adds_each_mirror_image_and_symmetric_face(starter, cohort):

@@ -7,7 +7,6 @@ import science
 
 sys.modules["models.bundle.contents"] = SimpleNamespace(Bundle=science.Bundle)
 sys.modules["models.bundle.files"] = SimpleNamespace(
-    MISFIT_ERRORS=(RuntimeError,),
     InvalidBundle=science.InvalidBundle,
     check_bundle=science.manifest_of,
     load_bundle=science.load_bundle,

@@ -1,0 +1,150 @@
+"""Adapts a parent model to a site's controls, and calibrates it on all of them by cross-fitting.
+
+The mean face and the covariance each move from the parent's toward the site's, further as the cohort grows.
+Every control is then scored by a model adapted without them, and those scores are the percentiles.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import torch
+from torch import Tensor
+
+from models.cohort.controls import Controls, split_by_person
+from models.flows.start import principal_axes
+from models.scoring.calibration import Calibration, Standardiser, fit_standardiser
+from models.scoring.multilevel import PEOPLE_PER_DIMENSION
+from models.scoring.panel import CovarianceAlignment, Panel
+from models.scoring.scorer import Scorer
+from models.splines import AgeBasis
+from models.training.mean_shift import MeanShift, fit_mean_shift
+
+FOLDS = 10
+# The parent's covariance counts as this many people, about as many as a face has ways to vary.
+PARENT_PEOPLE = 100
+MOST_DIRECTIONS = 128
+# The parent's curves carry the growth, so the site's need follow only how it differs.
+PEOPLE_PER_KNOT = 4
+# In robust SDs of the cohort's own cross-validated scores. From the first a control teaches the covariance
+# nothing, from the second it is listed for review, and from the third it sets no percentile either.
+UNTRUSTED_SD, REVIEW_SD, EXCLUDED_SD = 2.5, 3.0, 4.0
+# A small cohort's robust SD is itself unsure, by this many times 1 / √n.
+SD_DOUBT = 2.0
+MAD_PER_SD = 0.6745
+
+
+@dataclass(frozen=True)
+class Standout:
+    """A control who scores far above the others."""
+
+    row: int
+    score_sd: float
+    excluded: bool  # From the percentiles.
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    scorer: Scorer
+    standouts: list[Standout]  # Most extreme first.
+
+
+@torch.no_grad()
+def adapt(parent: Scorer, controls: Controls, seed: int = 0) -> Adaptation:
+    """Fit on the device of the controls' faces."""
+    device = controls.faces_mm.device
+    basis = AgeBasis.covering(controls.subjects, device, PEOPLE_PER_KNOT)
+    shift, carry = fit_mean_shift(parent, basis, controls), basis.carrying(parent.basis)
+    whole, shape = (_carried(each, carry) for each in (parent.whole, parent.shape or parent.whole))
+    start = Scorer(basis, shift.expected, parent.variation, parent.panel, whole, shape)
+    folds, context = split_by_person(controls, [1 / FOLDS] * FOLDS, seed), basis(controls.subjects)
+    # The randomised SVD takes no generator, so the global one is seeded and then restored.
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.manual_seed(seed)
+        fitting = _CrossFitting(start, controls, shift, [list(chain(*fold)) for fold in folds])
+        # With the mean alone adapted, a few who share a sign cannot yet hide one another.
+        first = _robust_scores(whole, fitting.raw(trusted=[])[0], context)
+        trusted = (first < UNTRUSTED_SD).nonzero()[:, 0].tolist()
+        (raw, raw_shape), panel = fitting.raw(trusted), fitting.panel(range(len(controls)), trusted)
+
+    scores = _robust_scores(whole, raw, context).tolist()
+    people = [rows[0] for fold in folds for rows in fold]  # One face each, so that ranks are independent.
+    limit = EXCLUDED_SD * (1 + SD_DOUBT / len(people) ** 0.5)
+    kept = [row for row in people if scores[row] < limit]
+    whole, shape = (
+        _recalibrated(whole, raw[kept], context[kept]),
+        _recalibrated(shape, raw_shape[kept], context[kept]),
+    )
+    standouts = [
+        Standout(row, score, score >= limit) for row, score in enumerate(scores) if score >= REVIEW_SD
+    ]
+    scorer = replace(start, panel=panel, whole=whole, shape=shape)
+    return Adaptation(scorer, sorted(standouts, key=lambda each: -each.score_sd))
+
+
+class _CrossFitting:
+    """Reads each control once. Leaving a fold out of the mean then moves the evidence linearly."""
+
+    def __init__(self, start: Scorer, controls: Controls, shift: MeanShift, folds: list[list[int]]) -> None:
+        self._start, self._controls, self._shift, self._folds = start, controls, shift, folds
+        self._evidence = [start.case(*controls.face(row)).evidence for row in range(len(controls))]
+        self._best = torch.stack([each.completions.mean(0) for each in self._evidence])
+
+    def raw(self, trusted: Sequence[int]) -> tuple[Tensor, Tensor]:
+        """Return the (N, M) raw scores, with size and without, each from a model that left its fold out."""
+        scores = self._best.new_empty(2, len(self._best), len(self._start.panel.members))
+        for fold in self._folds:
+            others = sorted(set(range(len(self._best))) - set(fold))
+            panel, gained = self.panel(others, trusted), self._shift.left_out(others)
+            unseen = [
+                replace(self._evidence[row], completions=self._evidence[row].completions + gained[row])
+                for row in fold
+            ]
+            subjects = [self._controls.subjects[row] for row in fold]
+            scores[0, fold] = panel.averaged([each.completions for each in unseen], subjects)
+            scores[1, fold] = panel.averaged([each.without_size() for each in unseen], subjects)
+        return scores[0], scores[1]
+
+    def panel(self, fitted: Sequence[int], trusted: Sequence[int]) -> Panel:
+        """Return the panel aligned to those of the `fitted` rows that are trusted."""
+        panel, rows = self._start.panel, sorted(set(fitted) & set(trusted))
+        if not rows:
+            return panel
+        evidence = (self._best + self._shift.left_out(fitted))[rows]
+        both_sides = panel.alignment(torch.cat([evidence, panel.probes.mirrored(evidence)]))
+        people = len({self._controls.people[row] for row in rows})
+        return replace(panel, alignment=panel.alignment.then(self._alignment(both_sides, people)))
+
+    def _alignment(self, evidence: Tensor, people: int) -> CovarianceAlignment:
+        """Whiten by the parent, and shrink each leading axis by its posterior variance (inverse-Wishart)."""
+        variation = self._start.variation
+        white = variation.power(evidence, -0.5)
+        # Far fewer axes than people, so that they cannot span any one face.
+        axes = principal_axes(white, max(1, min(MOST_DIRECTIONS, people // PEOPLE_PER_DIMENSION)))
+        variances = (PARENT_PEOPLE + people * (white @ axes).square().mean(0)) / (PARENT_PEOPLE + people)
+        shrinkage = 1 - variances.clamp(min=1).rsqrt()
+        return CovarianceAlignment(variation.power(axes.T, -0.5).T * shrinkage, variation.power(axes.T, 0.5))
+
+
+def _carried(calibration: Calibration, carry: Tensor) -> Calibration:
+    scorers, headline = (
+        Standardiser(carry @ each.location, carry @ each.log_spread)
+        for each in (calibration.scorers, calibration.headline)
+    )
+    return replace(calibration, scorers=scorers, headline=headline)
+
+
+def _recalibrated(start: Calibration, raw: Tensor, context: Tensor) -> Calibration:
+    scorers = fit_standardiser(raw, context, start.scorers)
+    headline = fit_standardiser(start.combination(scorers(raw, context)), context, start.headline)
+    return replace(start, scorers=scorers, headline=headline).ranking_against(raw, context)
+
+
+def _robust_scores(start: Calibration, raw: Tensor, context: Tensor) -> Tensor:
+    """Return (N,) headlines whose location and spread a few extreme people do not move."""
+
+    def robustly(scores: Tensor) -> Tensor:
+        centred = scores - scores.quantile(0.5, 0)
+        return centred * MAD_PER_SD / centred.abs().quantile(0.5, 0).clamp(min=1e-6)
+
+    return robustly(start.combination(robustly(start.scorers(raw, context))))[:, 0]
