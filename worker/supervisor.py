@@ -18,7 +18,7 @@ from app.core.jobs import Claim
 from app.core.tables.base import new_id, now
 from worker import sweeper
 from worker.celery_process import BAD_SETTINGS, CeleryProcess
-from worker.courier import Courier
+from worker.webhook_sender import WebhookSender
 
 TICK_S = 0.5
 TIDY_EVERY_S = 30
@@ -44,7 +44,7 @@ class Supervisor:
         self._backend, self._settings = backend, backend.settings
         self._name = f"{new_id()[:8]}@{socket.gethostname()}"
         self._celery = CeleryProcess(self._settings, self._name)
-        self._courier = Courier(backend)
+        self._webhook_sender = WebhookSender(backend)
         self._head: str | None = None
         self._head_since = self._woken_at = self._tidied_at = self._failed_at = float("-inf")
 
@@ -137,7 +137,7 @@ class Supervisor:
     def _sweep(self) -> None:
         if time.monotonic() - self._failed_at > GRACE_AFTER_OUTAGE_S:
             sweeper.release_expired(self._backend)
-        self._courier.dispatch()
+        self._webhook_sender.dispatch()
         if time.monotonic() - self._tidied_at > TIDY_EVERY_S and sweeper.tidy(self._backend):
             self._tidied_at = time.monotonic()
 

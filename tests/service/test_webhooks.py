@@ -14,8 +14,8 @@ from tests.service.inprocess import finish_next
 from tests.service.receiver import receiver
 from tests.service.stack import post_scan
 from tests.service.standin.science import refused, scored
-from worker import courier
-from worker.courier import deliver_due
+from worker import webhook_sender
+from worker.webhook_sender import deliver_due
 
 
 def retry_now(backend, webhook):
@@ -119,7 +119,7 @@ def test_retry_after_holds_back_every_message(backend, admin, clinic, monkeypatc
             finish_next(backend, scored())
         counts = []
         for moment in (start + timedelta(seconds=s) for s in (0, wait_s - 2, wait_s + 1)):
-            for module in (webhooks, courier):
+            for module in (webhooks, webhook_sender):
                 monkeypatch.setattr(module, "now", lambda moment=moment: moment)
             deliver_due(backend, webhook["id"])
             counts.append(len(hook.messages))

@@ -18,7 +18,7 @@ from app.core.webhooks import Delivery, Reply
 log = structlog.get_logger()
 
 
-class Courier:
+class WebhookSender:
     """Keeps one thread for each address that is owed messages, so that a slow one delays no other."""
 
     def __init__(self, backend: Backend) -> None:
