@@ -229,7 +229,7 @@ def test_a_bundle_screens_when_a_scorer_and_a_measurement_were_added_later(site,
 def test_a_scorer_from_a_later_version_asks_for_an_upgrade(parts):
     tensors, header = parts
     header["contents"]["scorers"].append("later")
-    with pytest.raises(InvalidBundle, match="'later'. Upgrade FaceScreen"):
+    with pytest.raises(InvalidBundle, match=r"'later'\. Upgrade FaceScreen"):
         check_bundle(resealed(tensors, header))
 
 
