@@ -62,9 +62,7 @@ def upload_model(
     backend: TheBackend, caller: TheCaller, form: Annotated[BundleForm, File()], response: Response
 ) -> Release:
     """Upload a bundle. A worker checks it, and it becomes `ready` or `rejected`."""
-    bundle = form.bundle.file.read()
-    with backend.transaction() as db:
-        release = releases.upload(db, caller, bundle, form.bundle.filename or "")
+    release = releases.upload_file(backend, caller, form.bundle.file, form.bundle.filename or "")
     response.headers["Location"] = f"/v1/models/{release.id}"
     return release
 

@@ -1,8 +1,9 @@
 """The models that the service holds, and which of them is active."""
 
+import threading
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import BinaryIO, Literal
 
 from pydantic import Field
 from sqlalchemy import select
@@ -10,8 +11,9 @@ from sqlalchemy.orm import Session
 
 from app.core import audit, credentials, database, jobs
 from app.core.access import Caller
+from app.core.backend import Backend
 from app.core.bundle_files import BundleFile, describe_file
-from app.core.errors import Conflict, NoActiveModel, NotFound
+from app.core.errors import Conflict, NoActiveModel, NotFound, TooLarge
 from app.core.tables.releases import ActivationRow, ReleaseRow
 from models.result import DEFAULT_THRESHOLD, ModelManifest, Plain, model_id
 from models.subject import InvalidField
@@ -20,6 +22,9 @@ from models.subject import InvalidField
 MIN_THRESHOLD = 50.0
 # A rank among a few thousand controls never reaches 100, so a higher threshold would flag no one.
 MAX_THRESHOLD = 99.9
+# Many times the starter's size. A bundle is copied thrice on its way to the database, so they go in turn.
+MAX_BUNDLE_BYTES = 128 * 2**20
+_STORING = threading.Lock()
 
 HOW_TO_ACTIVATE = (
     "No model is active. An admin activates one on the site, with POST /v1/models/ID/activate, "
@@ -50,12 +55,21 @@ class Active:
     threshold: float
 
 
+def upload_file(backend: Backend, caller: Caller, file: BinaryIO, file_name: str) -> Release:
+    with _STORING:
+        if len(bundle := file.read(MAX_BUNDLE_BYTES + 1)) > MAX_BUNDLE_BYTES:
+            limit = f"{MAX_BUNDLE_BYTES // 2**20} MiB"
+            raise TooLarge(f"A bundle is at most {limit}. Choose the file that `facescreen train` wrote.")
+        with backend.transaction() as db:
+            return upload(db, caller, bundle, file_name)
+
+
 def upload(db: Session, caller: Caller, bundle: bytes, file_name: str = "") -> Release:
     """Store a bundle for a worker to check. The same file again is the same release."""
     caller.require("admin")
     credentials.confirm(db, caller)
     row = _row_for(db, bundle)
-    if row.bundle is None:
+    if row in db.new or row.reason:
         row.bundle, row.reason, row.file = bundle, None, describe_file(bundle, file_name).model_dump()
         db.flush()
         jobs.add(db, "check", jobs.ADMIN_LANE, row.id)

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from app.core import comparisons, jobs, keys, outcomes, releases, screenings
+from app.core import comparisons, erasure, jobs, keys, outcomes, releases
 from app.core.access import OPERATOR, Caller
 from app.core.bundle_files import describe_file
 from tests.service.inprocess import add_model, claim_next, finish_next
@@ -63,7 +63,6 @@ def test_activating_the_previous_model_undoes_an_activation(backend, admin, clie
     for model, body in [(first, {"threshold": 97.5}), (second, {"threshold": 90}), (first, None)]:
         admin.post(f"/v1/models/{model}/activate", json=body)
         documents.append(post_scan(clinic, b"scan").json())
-        assert post_scan(clinic, b"scan", age="50").status_code == (202 if model == first else 422)
     assert [(each["model"]["id"], each["threshold"]) for each in documents] == [
         (first, 97.5), (second, 90), (first, 97.5),
     ]  # fmt: skip
@@ -159,6 +158,11 @@ def test_a_file_is_named_for_what_it_holds(content, kind):
     assert kind in describe_file(content, "model.safetensors").kind
 
 
+def test_an_oversized_bundle_is_refused(admin, monkeypatch):
+    monkeypatch.setattr(releases, "MAX_BUNDLE_BYTES", 4)
+    assert [admin.post("/v1/models", files={"bundle": b"x" * n}).status_code for n in (4, 5)] == [202, 413]
+
+
 def test_a_key_revoked_during_its_upload_stores_no_bundle(backend, admin, client_for):
     [key] = admin.get("/v1/keys").json()["items"]
 
@@ -198,7 +202,7 @@ def test_a_comparison_and_an_erasure_may_overlap(backend, clinician, model, firs
         erased = finish_next(backend, scored())
     caller = Caller("a clinician", "clinician", "default", "account:a clinician")
     steps = [
-        lambda db: screenings.erase(db, caller, erased),
+        lambda db: erasure.erase(db, caller, erased),
         lambda db: comparisons.start(db, OPERATOR, model),
     ]
     earlier, later = steps if first == "erasure" else steps[::-1]

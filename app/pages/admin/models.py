@@ -11,7 +11,7 @@ from app.pages.admin.fields import OUT_OF_DATE, REFUSALS, Typed, admin_page, par
 from app.pages.forms import Fields, Uploaded
 from app.pages.rendering import page_router, redirect
 from app.pages.visit import Admin, Visit
-from models.result import DEFAULT_THRESHOLD, MAX_SCAN_BYTES
+from models.result import DEFAULT_THRESHOLD
 
 _FINITE = TypeAdapter(FiniteFloat)
 _WHOLE = TypeAdapter(int)
@@ -26,9 +26,8 @@ def listing(visit: Admin) -> Response:
 
 @router.post("/admin/models")
 def upload(visit: Admin, upload: Uploaded) -> Response:
-    file_name, bundle = upload.file("bundle")
-    with visit.backend.transaction() as db:
-        release = releases.upload(db, visit.caller, bundle, file_name)
+    file_name, file = upload.opened("bundle")
+    release = releases.upload_file(visit.backend, visit.caller, file, file_name)
     return JSONResponse({"location": f"/admin/models/{release.id}"}, 202)
 
 
@@ -98,7 +97,7 @@ def _list_page(visit: Visit, problem: Exception | None = None) -> Response:
             "keys": {f"key:{key.id}": key for key in keys.listing(db)},
             "working": bool(health.live_workers(db)),
         }
-    return admin_page(visit, "models", problem, max_bytes=MAX_SCAN_BYTES, **held)
+    return admin_page(visit, "models", problem, max_bytes=releases.MAX_BUNDLE_BYTES, **held)
 
 
 def _model_page(
