@@ -105,8 +105,9 @@ def enable(db: Session, caller: Caller, account: str) -> None:
     row = _find(db, account)
     if row.disabled_at:
         row.disabled_at = None
-        # Its clinic may have been removed meanwhile.
-        clinics.assign(db, caller, row.role, row.clinic)
+        if row.identity is None:
+            # Its clinic may have been removed meanwhile.
+            clinics.assign(db, caller, row.role, row.clinic)
         audit.record(db, caller, "account_enabled", row.id)
 
 

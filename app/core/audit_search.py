@@ -156,7 +156,8 @@ def _actor(db: Session, given: str) -> str:
     wanted = (one_line("actor", given) or "").casefold()
     if wanted in (OPERATOR.actor, SYSTEM.actor):
         return wanted
-    if name := db.scalar(select(AccountRow.name).filter_by(name=wanted.removeprefix("account:"))):
+    named = (AccountRow.name == wanted.removeprefix("account:")) | (AccountRow.id == wanted)
+    if name := db.scalar(select(AccountRow.name).where(named)):
         return f"account:{name}"
     if key_id := _whole_id(db, KeyRow.id.expression, wanted.removeprefix("key:")):
         return f"key:{key_id}"

@@ -35,6 +35,16 @@ def test_a_new_clinic_gets_its_clinician_and_key_with_no_shell(app, admin, backe
         assert len(keys.listing(db)) == 1
 
 
+def test_a_key_is_handed_on_and_revoked(admin):
+    key_id = uuid4()
+    admin.submit("/admin/keys", role="clinic", clinic="north", owner="neighbour", form_id=key_id)
+    admin.submit("/admin/keys/owner", key=key_id, owner="clinician")
+    assert "owned by clinician" in admin.read("/admin/keys")
+    admin.submit("/admin/keys/revoke", key=key_id)
+    assert "Revoked" in admin.read("/admin/keys")
+    assert admin.submit("/admin/keys/owner", key=key_id, owner="").status_code == 409
+
+
 def test_a_clinic_comes_only_from_the_list(admin, backend):
     fields = {"name": "nurse", "role": "clinician", "url": "http://127.0.0.1/hook", "form_id": uuid4()}
     for path in ("accounts", "keys", "webhooks", "accounts/clinician/move"):
@@ -63,7 +73,8 @@ def test_a_webhook_is_added_once_and_removed(admin, backend):
     assert admin.submit("/admin/webhooks", **form | {"url": "hook"}).status_code == 422
     assert secret_on(admin.submit("/admin/webhooks", **form)).startswith("whsec_")
     assert admin.submit("/admin/webhooks", **form).status_code == 409
-    admin.submit(f"/admin/webhooks/{form['form_id']}/remove")
+    assert admin.submit("/admin/webhooks/resume", webhook=form["form_id"]).status_code == 303
+    admin.submit("/admin/webhooks/remove", webhook=form["form_id"])
     with backend.reading() as db:
         assert webhooks.listing(db) == []
 

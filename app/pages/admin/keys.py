@@ -28,21 +28,21 @@ def create(visit: Admin, fields: Fields) -> Response:
     return _page(visit, secret=secret)
 
 
-@router.post("/admin/keys/{key_id}/owner")
-def set_owner(visit: Admin, key_id: str, fields: Fields) -> Response:
+@router.post("/admin/keys/owner")
+def set_owner(visit: Admin, fields: Fields) -> Response:
     try:
         with visit.backend.transaction() as db:
-            keys.set_owner(db, visit.caller, key_id, fields.get("owner"))
+            keys.set_owner(db, visit.caller, fields.get("key", ""), fields.get("owner"))
     except REFUSALS as error:
         return _page(visit, error)
     return redirect("/admin/keys")
 
 
-@router.post("/admin/keys/{key_id}/revoke")
-def revoke(visit: Admin, key_id: str, _: Fields) -> Response:
+@router.post("/admin/keys/revoke")
+def revoke(visit: Admin, fields: Fields) -> Response:
     try:
         with visit.backend.transaction() as db:
-            keys.revoke(db, visit.caller, key_id)
+            keys.revoke(db, visit.caller, fields.get("key", ""))
     except REFUSALS as error:
         return _page(visit, error)
     return redirect("/admin/keys")

@@ -31,17 +31,17 @@ def register(visit: Admin, fields: Fields) -> Response:
     return _page(visit, secret=secret)
 
 
-@router.post("/admin/webhooks/{webhook_id}/resume")
-def resume(visit: Admin, webhook_id: str, _: Fields) -> Response:
+@router.post("/admin/webhooks/resume")
+def resume(visit: Admin, fields: Fields) -> Response:
     with visit.backend.transaction() as db:
-        webhooks.resume(db, visit.caller, webhook_id)
+        webhooks.resume(db, visit.caller, fields.get("webhook", ""))
     return redirect("/admin/webhooks")
 
 
-@router.post("/admin/webhooks/{webhook_id}/remove")
-def remove(visit: Admin, webhook_id: str, _: Fields) -> Response:
+@router.post("/admin/webhooks/remove")
+def remove(visit: Admin, fields: Fields) -> Response:
     with visit.backend.transaction() as db:
-        webhooks.remove(db, visit.caller, webhook_id)
+        webhooks.remove(db, visit.caller, fields.get("webhook", ""))
     return redirect("/admin/webhooks")
 
 
