@@ -97,7 +97,7 @@ def _list_page(visit: Visit, problem: Exception | None = None) -> Response:
             "keys": {f"key:{key.id}": key for key in keys.listing(db)},
             "working": bool(health.live_workers(db)),
         }
-    return admin_page(visit, "models", problem, max_bytes=releases.MAX_BUNDLE_BYTES, **held)
+    return admin_page(visit, "models", problem, None, max_bytes=releases.MAX_BUNDLE_BYTES, **held)
 
 
 def _model_page(
