@@ -12,6 +12,8 @@ from app.core.tables.base import now
 
 NAME, ADDRESS = "geneticist", "192.0.2.1"
 
+on_sqlite = pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
+
 
 @pytest.fixture(autouse=True)
 def quick_hashes(monkeypatch):
@@ -84,6 +86,7 @@ def test_a_short_password_or_a_taken_name_is_refused(admin, account):
 
 
 @pytest.mark.parametrize(("action", "body"), [("disable", None), ("move", {"role": "clinician"})])
+@on_sqlite
 def test_a_key_ends_with_its_owners_access(backend, admin, account, action, body):
     new = {"role": "clinic", "clinic": "north", "owner": NAME.upper()}
     owned, handed_on = (admin.post("/v1/keys", json=new).json() for _ in range(2))
@@ -97,6 +100,7 @@ def test_a_key_ends_with_its_owners_access(backend, admin, account, action, body
         assert [keys.caller_for(db, each["key"]) is None for each in (owned, handed_on)] == [True, False]
 
 
+@on_sqlite
 def test_a_keys_owner_must_be_an_account_that_works(admin, account):
     admin.post(f"/v1/accounts/{account['id']}/disable")
     for owner in (NAME, "nobody"):

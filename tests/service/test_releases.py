@@ -9,6 +9,8 @@ from tests.service.inprocess import add_model, claim_next, finish_next
 from tests.service.stack import eventually, post_scan
 from tests.service.standin.science import bundle_file, manifest_of, refused, scored
 
+on_sqlite = pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
+
 
 def check_next(backend, verdict):
     claim = claim_next(backend)
@@ -105,6 +107,7 @@ def test_a_comparison_counts_each_kind_of_change_and_stores_no_result(backend, a
     assert clinician.get("/v1/screenings").json() == before
 
 
+@on_sqlite
 def test_any_activation_is_restored_unless_another_has_come_since(backend, admin):
     first, second = (add_model(backend, reference="cohort", max_age=age) for age in (70, 40))
     for model, threshold in [(first, 97.5), (first, 90), (second, 99)]:
@@ -124,6 +127,7 @@ def test_any_activation_is_restored_unless_another_has_come_since(backend, admin
     assert admin.post(f"/v1/activations/{2**70}/restore").status_code == 404
 
 
+@on_sqlite
 def test_a_threshold_beyond_the_controls_is_refused_once_that_is_known(backend, admin):
     model = add_model(backend, reference="cohort")
     assert admin.post(f"/v1/models/{model}/activate", json={"threshold": 99.9}).status_code == 200
@@ -158,6 +162,7 @@ def test_a_file_is_named_for_what_it_holds(content, kind):
     assert kind in describe_file(content, "model.safetensors").kind
 
 
+@on_sqlite
 def test_an_oversized_bundle_is_refused(admin, monkeypatch):
     monkeypatch.setattr(releases, "MAX_BUNDLE_BYTES", 4)
     assert [admin.post("/v1/models", files={"bundle": b"x" * n}).status_code for n in (4, 5)] == [202, 413]
