@@ -70,17 +70,19 @@ class Computation:
         before, after = self._need(lambda db: outcomes.visits_for(db, self.claim))
         answer: Change | Refusal
         try:
-            answer, files = visits.change(
-                self._registration(before),
-                self._subject(before),
-                self._registration(after),
-                self._subject(after),
-                self.bundle,
-            )
+            earlier, later = self._visit(before, "earlier"), self._visit(after, "later")
+            answer, files = visits.change(*earlier, *later, self.bundle)
         except Refused as refused:
             answer, files = refused.refusal, {}
         self._need(lambda db: outcomes.finish_change(db, self.claim, answer, files))
         return "scored" if isinstance(answer, Change) else "refused"
+
+    def _visit(self, work: Work, which: str) -> tuple[Registration, Subject]:
+        try:
+            return self._registration(work), self._subject(work)
+        except Refused as refused:
+            cause = f"The {which} scan was accepted once, but is refused now, so rescore it first. {refused}"
+            raise Refused(refused.refusal.code, cause) from None
 
     def _registration(self, work: Work) -> Registration:
         """Return a stored registration, or else make and store one. Raises Refused."""

@@ -3,7 +3,7 @@
 import pytest
 from sqlalchemy import delete, update
 
-from app.core import releases
+from app.core import database, releases
 from app.core.access import OPERATOR
 from app.core.outcomes import MAX_ATTEMPTS
 from app.core.tables.releases import ReleaseRow
@@ -51,6 +51,13 @@ def test_a_visit_stored_without_a_registration_is_registered_once_when_first_com
         change = client.get(f"/v1/screenings/{later['id']}/change", params={"since": first["id"]}).json()
         assert change["regions"][0]["change_mm"] == chin_mm
     assert len(started.read_text().split()) == 2
+
+    with stack.backend.transaction() as db:
+        db.execute(delete(RegistrationRow))
+        db.execute(update(ScanRow).values(packed=database.pack(b"no longer taken for a face")))
+    later = screened(client, scan_file(), patient_ref="P-1")
+    reply = client.get(f"/v1/screenings/{later['id']}/change", params={"since": first["id"]})
+    assert (reply.status_code, "earlier scan" in reply.json()["detail"]) == (409, True)
 
 
 def test_a_manifest_is_brought_up_to_date_when_its_bundle_is_loaded(stack):

@@ -12,6 +12,7 @@ from app.core import database, outcomes, screenings, submission
 from app.core.submission import read_submission
 from app.core.tables.screenings import ScanPartRow, ScanRow, ScreeningRow
 from app.core.tables.work import JobRow
+from benchmarks import uploads
 from models.subject import InvalidField
 from tests.service.inprocess import activate_model, claim_next, finish_next
 from tests.service.stack import post_scan
@@ -51,6 +52,12 @@ def test_a_large_scan_is_stored_in_parts_that_make_the_whole(backend, clinician,
     with backend.reading() as db:
         assert db.scalar(select(func.count()).select_from(ScanPartRow)) == 1
     assert [post_scan(clinician, scans[-1] + end, key).status_code for end in (b"a", b"b")] == [202, 422]
+
+
+def test_the_api_never_holds_an_upload_whole():
+    size_mib = 96
+    idle_mb, peak_mb = uploads.resident_mb(1, size_mib)
+    assert peak_mb - idle_mb < size_mib
 
 
 def test_age_and_sex_are_understood_as_people_type_them(clinic):
