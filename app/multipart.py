@@ -9,6 +9,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
 from app.limits import MAX_PLAIN_BYTES
+from models.subject import MAX_QUOTED_CHARACTERS, InvalidField
 
 # No form has more than two. A few more get a message that names the field.
 MAX_FILES = 8
@@ -51,7 +52,8 @@ class _StrictParser(MultiPartParser):
             raise MultiPartException("A part has a Content-Transfer-Encoding. Send its bytes as they are.")
         charset = _charset(headers) or _charset(self.headers) or "utf-8"
         if part.file is None and not _reads_as_utf8(part.data, charset):
-            raise MultiPartException("A field of the form is not in UTF-8. Send every field in UTF-8.")
+            name = part.field_name[:MAX_QUOTED_CHARACTERS]
+            raise InvalidField(name, f"The field {name!r} is not in UTF-8. Send every field in UTF-8.")
         super().on_part_end()
 
     async def parse(self) -> FormData:

@@ -21,14 +21,14 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import Session
 
-from app.core import audit, releases, screenings, visits
+from app.core import audit, releases, screenings
 from app.core.access import Caller
 from app.core.documents import CountedPage, Page
 from app.core.screenings import Urgency
 from app.core.tables.screenings import ScreeningRow
 from app.core.text import one_line
 from app.records.record import Record
-from facescreen.documents import Screening, Status
+from facescreen.documents import Status
 from models.result import Plain
 from models.subject import InvalidField
 
@@ -122,10 +122,6 @@ def outline(db: Session, caller: Caller, query: Query) -> list[tuple[Any, ...]]:
     columns = (ScreeningRow.id, ScreeningRow.status, ScreeningRow.reviewed_at, ScreeningRow.patient_ref)
     statement = _from_place(caller, query, _read_cursor(query.cursor))
     return [tuple(row) for row in db.execute(statement.with_only_columns(*columns).limit(query.limit))]
-
-
-def history(db: Session, caller: Caller, screening: Screening) -> list[Screening]:
-    return visits.earlier(db, caller, screening)
 
 
 def records(db: Session, caller: Caller, wanted: Filter) -> list[Record]:

@@ -151,10 +151,6 @@ def of_scan(db: Session, caller: Caller, screening_id: str) -> list[Screening]:
     return line
 
 
-def rescorings(db: Session, caller: Caller, screening: Screening) -> list[Screening]:
-    return [each for each in of_scan(db, caller, screening.id) if each.rescored_from == screening.id]
-
-
 def file(db: Session, caller: Caller, screening_id: str, name: str, action: Access = "exported") -> bytes:
     """Return a mesh or picture that the worker stored."""
     row = find(db, caller, screening_id)
@@ -203,12 +199,6 @@ def export(
         raise Conflict(f"This screening is {row.status}, so it has no {name}.")
     audit.record(db, caller, "exported", row.id, name)
     return record(db, screening), _files(db, row, files)
-
-
-def erase(db: Session, caller: Caller, screening_id: str) -> None:
-    from app.core import erasure
-
-    erasure.erase(db, caller, screening_id)
 
 
 def _files(db: Session, row: ScreeningRow, names: Sequence[str]) -> dict[str, bytes]:

@@ -57,7 +57,10 @@ def test_a_form_that_could_change_a_reference_is_refused(backend, clinic):
         (send(clinic, b"UC0x", b"Content-Transfer-Encoding: base64"), "as they are"),
         (send(clinic, bytes(2**20)), "over 1 MiB"),
     ]:
-        assert (reply.status_code, cause in reply.json()["detail"]) == (400, True)
+        assert (reply.status_code, cause in reply.json()["detail"]) == (
+            422 if cause == "UTF-8" else 400,
+            True,
+        )
     assert scans_stored(backend) == 0
 
 
