@@ -1,67 +1,171 @@
-"""How the flag rate, the AUC and the cost of fitting change with the number of simulated controls."""
+"""A site's own reference: flag rate and sensitivity by cohort size, in populations unlike the starter's.
+
+The people are simulated and drawn directly. The offsets that they are given are those of real syndromes.
+"""
 
 import argparse
-import resource
 import time
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
-from functools import partial
-from multiprocessing import get_context
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from benchmarks.detection import aucs
-from benchmarks.simulated import changed, flag_rate, kept, scored
+from benchmarks.offsets import PAIRS, offset_mm
+from benchmarks.signs import starter
+from benchmarks.simulated import flag_rate, kept, scored
 from benchmarks.tables import print_table
-from models.bundle.files import load_bundle, load_starter, save_bundle
-from models.simulation.conditions import CONDITIONS
+from models.cohort.controls import Controls
+from models.scoring.scorer import Scorer
+from models.simulation.conditions import plant_condition
 from models.simulation.population import load_population
+from models.simulation.relief import Layer, Relief
 from models.starter.controls import simulated_controls
-from models.training.fit import fit_bundle
+from models.training.adaptation import adapt
 
-REPEATS = {200: 8, 500: 8, 2500: 2}  # Each is on other people.
-CONTROLS_SEED, CASES_SEED = 1, 2
-
-
-def fit(size: int, repeat: int) -> tuple[bytes, float, float]:
-    """Return a bundle, the processor seconds that fitting it took, and this process's peak in GB."""
-    torch.set_num_threads(1)
-    starter, controls = load_starter(), simulated_controls(load_population(), size, seed=size + repeat)
-    start = time.process_time()
-    bundle = fit_bundle(controls, starter.template, starter.prior, name="Benchmark", ancestry="simulated")
-    seconds = time.process_time() - start
-    return save_bundle(bundle), seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+SHIFT_MM, HABIT_MM, HABITS = 2.5, 0.7, 5
+BROAD = Relief((Layer(24.0, 0, 0, 1, 1), Layer(12.0, 0.3, 0.3, 0.3, 0.3)), asymmetric=0, log_amplitude_sd=0)
+# A poorer scanner: ripples of its own on each scan.
+SCANNER_ERROR = Relief((Layer(12.0, 0.35, 0.35, 0, 0), Layer(3.0, 0.25, 0.4, 0, 0)), asymmetric=0.5)
+TESTED, CASES = 400, 60
+AFFECTED = 0.02
 
 
-def measure(size: int, repeat: int, controls: int, cases: int) -> tuple[float, float, float, float]:
-    # The fork server is small, so a child's peak is its own.
-    with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
-        data, seconds, gigabytes = pool.submit(fit, size, repeat).result()
-    scorer, people = load_bundle(data).scorer, simulated_controls(load_population(), cases, CASES_SEED)
-    tested = {name: replace(people, faces_mm=changed(people.faces_mm, name)) for name in CONDITIONS}
-    tested["none"] = simulated_controls(load_population(), controls, CONTROLS_SEED)
-    scores = {name: scored(scorer, each)["headline"] for name, each in tested.items()}
-    mean_auc = np.mean(list(aucs({name: each.score for name, each in scores.items()}).values()))
-    return flag_rate(scores["none"].percentile), float(mean_auc), seconds, gigabytes
+@dataclass(frozen=True)
+class Site:
+    """How a population differs from the starter's."""
+
+    mean: bool = False
+    variation: bool = False
+    scanner: bool = False
+
+    def people(self, count: int, seed: int) -> Controls:
+        controls, generator = (
+            simulated_controls(load_population(), count, seed),
+            torch.Generator().manual_seed(seed + 1),
+        )
+        faces = controls.faces_mm
+        if self.variation:  # A fifth more in every way, and a few ways that the starter lacks.
+            means = load_population().mean(controls.subjects)
+            habits = torch.tensordot(torch.randn(count, HABITS, generator=generator), _fields()[1:], 1)
+            faces = means + 1.2 * (faces - means) + HABIT_MM * habits
+        if self.scanner:
+            faces = faces + SCANNER_ERROR.draw(starter().template, count, generator)
+        return replace(controls, faces_mm=faces + self.mean * SHIFT_MM * _fields()[0])
 
 
-def _spread(values: np.ndarray) -> str:
-    return f"{values.mean():.1f}" + (
-        f" ({values.min():.1f} to {values.max():.1f})" if len(values) > 1 else ""
+SITES = {
+    "Mean face": Site(mean=True),
+    "Variation": Site(variation=True),
+    "Scanner error": Site(scanner=True),
+    "All three": Site(True, True, True),
+}
+
+
+@cache
+def _fields() -> Tensor:
+    """Return smooth, symmetric displacements of 1 mm RMS."""
+    fields = BROAD.draw(starter().template, 1 + HABITS, torch.Generator().manual_seed(0))
+    fields = fields - fields.mean(1, keepdim=True)
+    return fields / fields.square().sum(2).mean(1).sqrt()[:, None, None]
+
+
+@cache
+def _tested(site: Site, batch: int) -> tuple[Controls, Controls]:
+    """Return fresh controls, and some of them with real syndromes' offsets."""
+    controls = site.people(TESTED, seed=10**6 + 2 * batch)
+    offsets = torch.stack([offset_mm("3dmd", *pair) for pair in PAIRS.items()]).repeat(
+        CASES // len(PAIRS), 1, 1
     )
+    cases = controls.take(range(CASES))
+    return controls, replace(cases, faces_mm=cases.faces_mm + offsets)
+
+
+def rate(scorer: Scorer, people: Controls) -> float:
+    return flag_rate(scored(scorer, people)["headline"].percentile)
+
+
+def measure(site: Site, size: int, repeat: int) -> tuple[float, float, float]:
+    """Return the percentages of controls and of cases flagged, and the seconds that fitting took."""
+    cohort, start = site.people(size, seed=1000 * size + 2 * repeat), time.process_time()
+    scorer = adapt(starter().scorer, cohort).scorer
+    seconds = time.process_time() - start
+    controls, cases = _tested(site, repeat // 5)
+    return rate(scorer, controls), rate(scorer, cases), seconds
+
+
+def _two_groups(count: int, seed: int) -> Controls:
+    """Return people of whom every fourth is of a group whose mean face lies SHIFT_MM away."""
+    people, shifted = Site().people(count, seed), torch.arange(count) % 4 == 0
+    subjects = [
+        replace(each, group="few" if yes else "many")
+        for each, yes in zip(people.subjects, shifted, strict=True)
+    ]
+    return replace(
+        people, faces_mm=people.faces_mm + shifted[:, None, None] * SHIFT_MM * _fields()[0], subjects=subjects
+    )
+
+
+def measure_groups(size: int, repeat: int) -> list[float]:
+    scorer, tested = (
+        adapt(starter().scorer, _two_groups(size, 2000 * size + 2 * repeat)).scorer,
+        _two_groups(TESTED, repeat),
+    )
+    parts = [
+        [row for row, each in enumerate(tested.subjects) if each.group == group] for group in ("many", "few")
+    ]
+    return [rate(scorer, tested.take(rows[: TESTED // 4])) for rows in parts]
+
+
+def with_small_jaws(people: Controls, count: int, severity: float = 1.0) -> Controls:
+    faces = people.faces_mm.clone()
+    faces[:count] = plant_condition(starter().template, faces[:count], "small_jaw", severity)
+    return replace(people, faces_mm=faces)
+
+
+def measure_contamination(repeat: int, size: int = 200) -> tuple[float, float, float]:
+    """Return the small jaws found without and with some among the controls, and those listed, in %."""
+    cohort, count = Site().people(size, seed=3 * 10**6 + 2 * repeat), round(AFFECTED * size)
+    cases = with_small_jaws(Site().people(CASES, seed=4 * 10**6 + 2 * repeat), CASES)
+    clean, mixed = (adapt(starter().scorer, each) for each in (cohort, with_small_jaws(cohort, count)))
+    listed = 100 * sum(each.row < count for each in mixed.standouts) / count
+    return rate(clean.scorer, cases), rate(mixed.scorer, cases), listed
+
+
+def _runs(repeats: int, work: partial) -> np.ndarray:
+    return np.array(
+        [kept(f"{work.func.__name__} {work.args} {k}", partial(work, k)) for k in range(repeats)]
+    ).T
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--controls", type=int, default=1000)
-    parser.add_argument("--cases", type=int, default=50)
-    options, rows = parser.parse_args(), []
-    for size, repeats in REPEATS.items():
-        runs = [partial(measure, size, repeat, options.controls, options.cases) for repeat in range(repeats)]
-        flagged, auc, seconds, gigabytes = np.array([kept(f"cohort {run.args}", run) for run in runs]).T
-        rows.append((size, repeats, _spread(flagged), _spread(auc), round(seconds.mean()), gigabytes.max()))
-    print_table(["Controls", "Cohorts", "Flagged (%)", "Mean AUC (%)", "Fit (s)", "Peak memory (GB)"], rows)
+    parser.add_argument("--repeats", type=int, default=20, help="Cohorts of each kind.")
+    repeats, rows = parser.parse_args().repeats, []
+    for name, site in SITES.items():
+        before = kept(f"starter on {site}", lambda site=site: rate(starter().scorer, _tested(site, 0)[0]))
+        for size in (40, 200, 500) if name == "All three" else (40,):
+            flagged, found, seconds = _runs(repeats, partial(measure, site, size))
+            within = f"{((flagged >= 2) & (flagged <= 8)).sum()} of {repeats}"
+            rows.append((name, before, size, flagged.mean(), within, found.mean(), seconds.mean()))
+        _tested.cache_clear()
+    print_table(
+        [
+            "Differs in",
+            "Starter flags (%)",
+            "Controls",
+            "Flagged (%)",
+            "Cohorts at 2 to 8%",
+            "Sensitivity (%)",
+            "Fit (s)",
+        ],
+        rows,
+    )
+    rows = [(size, *_runs(repeats, partial(measure_groups, size)).mean(1)) for size in (40, 200)]
+    print_table(["Controls in two groups", "The larger flagged (%)", "The smaller (%)"], rows)
+    header = ["Small jaws found (%)", "With 2% among 200 controls (%)", "Of those, listed (%)"]
+    print_table(header, [tuple(_runs(repeats, partial(measure_contamination)).mean(1))])
 
 
 if __name__ == "__main__":
