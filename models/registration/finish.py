@@ -12,7 +12,9 @@ from models.registration.locating.locate import Candidate
 from models.registration.locating.units import units_from_width
 from models.registration.refining import coverage
 from models.registration.refining.detail import Detailer
+from models.registration.refining.patches import clefts_of, patches_of
 from models.registration.refining.refine import Refined, Refiner
+from models.registration.refining.zones import zones_of
 from models.registration.registration import Registration
 from models.result import MM_PER_UNIT, Units
 
@@ -20,19 +22,21 @@ from models.result import MM_PER_UNIT, Units
 class Finisher:
     def __init__(self, template: Template, prior: Prior, fitter: Fitter, detailer: Detailer) -> None:
         self._template, self._fitter, self._detailer = template, fitter, detailer
-        self._refiner = Refiner(template, prior, fitter, detailer)
+        self._zones = zones_of(template, detailer.graph)
+        self._refiner = Refiner(template, prior, fitter, detailer, self._zones)
 
     def finish(
         self, surface: Surface, found: Candidate, anchors: Anchors | None, hints: Hints
     ) -> Registration:
         """Raises Refused if too little of the face can be assessed, or its size is no human's."""
-        refined = self._refiner.refine(surface, found, anchors)
-        coverage.require_enough(self._template, refined.assessed, found.likeness.is_faint)
+        refined = self._refiner.refine(surface, found, anchors, hints)
+        coverage.require_enough(self._template, refined.occlusion, found.likeness.is_faint)
         return self._upright(surface, refined, hints.units, sure=found.likeness.value >= SURE)
 
     def _upright(self, surface: Surface, refined: Refined, stated: Units | None, sure: bool) -> Registration:
-        template, placement, assessed = self._template, refined.fit.placement, refined.assessed
-        face, residual = self._detailer.settle(refined.dense, assessed)
+        template, placement, occlusion = self._template, refined.fit.placement, refined.occlusion
+        assessed = occlusion.assessed
+        face, residual = self._detailer.settle(refined.dense, assessed, occlusion.odd)
         landmarks = template.landmarks(face)
         size = float(placement.scale) * surface.length
         width = float((landmarks[LANDMARKS.index("ex_l")] - landmarks[LANDMARKS.index("ex_r")]).norm()) * size
@@ -48,4 +52,6 @@ class Finisher:
             residual_mm=float(residual) * size * MM_PER_UNIT[units],
             expression=dict(zip(EXPRESSIONS, self._fitter.expression(refined.fit).tolist(), strict=True)),
             sure=sure,
+            patches=patches_of(occlusion, self._detailer.graph, self._zones),
+            clefts=clefts_of(occlusion, self._detailer.graph, template),
         )

@@ -1,8 +1,9 @@
 """What a clinic should know about how well a scan was registered."""
 
+from models.anatomy import listed, region_words
 from models.geometry.template import Template
 from models.registration.refining import coverage
-from models.registration.registration import Registration
+from models.registration.registration import Cause, Registration
 from models.result import Advice, Quality
 
 # The fitted strength from which an expression is more than the scorers allow for, and its words.
@@ -15,6 +16,15 @@ STRONG = {
     "frown": (0.11, "a frown"),
     "brows_up": (0.13, "raised eyebrows"),
 }
+# Hair and holes are told of by `partly_assessed` alone. Each cause here is also an advice code.
+CAUSES: dict[Cause, str] = {
+    "beard": "A beard seems to cover the {}. It was left out, so a sign under it would be missed.",
+    "foreign_object": "Something that is not skin stands on the {}, such as a pacifier, a tube, tape or a "
+    "scanner's spikes. It was left out. If you can, scan again without it.",
+    "filled_in": "The surface at the {} was not measured: software filled a hole, bridged a shadow or cut it "
+    "flat. It was left out. If you can, scan again with that part in full view.",
+    "left_out": "As asked, part or all of the {} was left out.",
+}
 
 
 def strong_expression(strengths: dict[str, float]) -> str | None:
@@ -23,10 +33,32 @@ def strong_expression(strengths: dict[str, float]) -> str | None:
     return strongest if excess[strongest] >= 1 else None
 
 
+def possible_sign(registration: Registration) -> list[Advice]:
+    clefts, patches = list(registration.clefts), registration.patches
+    places = list(dict.fromkeys(place for patch in patches for place in patch.sign_places))
+    sentences = []
+    if clefts:
+        sentences.append(f"A groove crosses the {listed(clefts)}, as a cleft does. It was taken for skin.")
+    if places:
+        sentences.append(f"A patch on the {listed(places)} was left out, and could be a sign or hide one.")
+    message = " ".join([*sentences, "Look at the patient there, whatever the score."])
+    return [Advice(code="possible_sign", message=message, places=clefts + places)] if sentences else []
+
+
+def _causes(registration: Registration) -> list[Advice]:
+    return [
+        Advice(
+            code=patch.cause, message=CAUSES[patch.cause].format(listed(patch.places)), places=patch.places
+        )
+        for patch in registration.patches
+        if patch.cause in CAUSES
+    ]
+
+
 def quality_of(template: Template, registration: Registration, other_advice: list[Advice]) -> Quality:
     regions = coverage.not_assessed(template, registration.assessed)
     expression = strong_expression(registration.expression)
-    advice = list(other_advice)
+    advice = [*possible_sign(registration), *other_advice, *_causes(registration)]
     if expression:
         message = (
             f"The scan seems to show {STRONG[expression][1]}, which can raise the score. "
@@ -38,7 +70,7 @@ def quality_of(template: Template, registration: Registration, other_advice: lis
             f"Part of the {coverage.in_words(regions)} was missing or covered, and was not assessed. "
             "A sign there would be missed."
         )
-        advice.append(Advice(code="partly_assessed", message=message))
+        advice.append(Advice(code="partly_assessed", message=message, places=[*map(region_words, regions)]))
     if not registration.sure:
         message = (
             "The features differ so much from the template's that the fit is less certain than usual. "
@@ -46,7 +78,7 @@ def quality_of(template: Template, registration: Registration, other_advice: lis
         )
         advice.append(Advice(code="check_fit", message=message))
     return Quality(
-        coverage=round(float(registration.assessed.float().mean()), 3),
+        coverage=coverage.share_assessed(registration.assessed),
         residual_mm=round(registration.residual_mm, 3),
         units=registration.units,
         not_assessed=regions,

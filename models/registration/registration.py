@@ -1,6 +1,7 @@
 """A registered face, and the form in which it is stored."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import safetensors.torch
 import torch
@@ -16,6 +17,16 @@ from models.result import MM_PER_UNIT, Plain, Point, Units
 # stored registrations are then made again, and older bundles are checked for drift.
 METHOD = 2
 
+Cause = Literal["left_out", "filled_in", "hair", "beard", "foreign_object", "missing"]
+
+
+class Patch(Plain):
+    """All that was left out for one cause. Places are in words, largest first."""
+
+    cause: Cause
+    places: list[str]
+    sign_places: list[str]  # Those of them where it could be a sign, or hide one.
+
 
 @dataclass(frozen=True)
 class Registration:
@@ -23,11 +34,13 @@ class Registration:
     pose: Pose  # From there to the scan, in millimetres from `origin`
     origin: Floats  # In the scan's own frame and units
     units: Units
-    assessed: Tensor  # (V,), false under holes, spikes and hair
+    assessed: Tensor  # (V,), false wherever the scan shows no skin
     residual_mm: float
     expression: dict[str, float]  # 1 is full strength
     sure: bool = True  # False when the features only loosely follow the pattern of a face
     placed_mm: dict[str, Point] = field(default_factory=dict)  # The landmarks that a person placed.
+    patches: tuple[Patch, ...] = ()
+    clefts: tuple[str, ...] = ()  # Where a groove crosses the upper lip, such as `left upper lip`.
 
     def landmarks_mm(self, template: Template) -> Tensor:
         """Return the (L, 3) LANDMARKS: as a person placed them, and otherwise as the fit did."""
@@ -56,6 +69,8 @@ class _Details(Plain):
     expression: dict[str, float]
     sure: bool
     placed_mm: dict[str, Point]
+    patches: tuple[Patch, ...] = ()
+    clefts: tuple[str, ...] = ()
 
 
 def save_registration(registration: Registration) -> bytes:

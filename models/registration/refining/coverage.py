@@ -1,16 +1,36 @@
 """How much of the face was assessed, and whether that is enough."""
 
+import math
+
 from torch import Tensor
 
 from models.anatomy import REGIONS, listed, region_words
 from models.geometry.template import Template
+from models.registration.refining.occlusion import Occlusion
+from models.registration.registration import Cause
 from models.result import Refused
 
 MIN_COVERAGE = 0.72
 # A faint match is believed only of a nearly whole face. With parts missing, it may lie on the wrong features.
 MIN_COVERAGE_IF_FAINT = 0.85
+MIN_ASSESSED = 0.4  # A full beard leaves about half.
 MIN_NOSE = 0.3  # The rest of the face is placed by the nose.
 NOTABLE_GAP = 0.1  # A region is named when this much of it is missing.
+# By the cause that left out the most.
+REMEDIES: dict[Cause, tuple[str, str]] = {
+    "missing": ("Missing", "Scan again from forehead to chin and from cheek to cheek."),
+    "hair": ("Covered or missing", "Scan again from forehead to chin, with hair out of the way."),
+    "beard": ("Under a beard, or missing", "Scan again with the rest of the face in full view."),
+    "foreign_object": (
+        "Covered, or not one clean surface",
+        "Scan again with nothing on the face. If nothing was, export the scanner's own surface, unedited.",
+    ),
+    "filled_in": (
+        "Filled in by software, or missing",
+        "Scan again from forehead to chin and from cheek to cheek, with hole filling turned off.",
+    ),
+    "left_out": ("Left out as asked, or missing", "Leave out less, or scan again."),
+}
 
 
 def missing_shares(template: Template, assessed: Tensor) -> dict[str, float]:
@@ -29,12 +49,24 @@ def in_words(regions: list[str]) -> str:
     return listed([region_words(name) for name in regions])
 
 
-def require_enough(template: Template, assessed: Tensor, faint: bool) -> None:
-    coverage, needed = float(assessed.float().mean()), MIN_COVERAGE_IF_FAINT if faint else MIN_COVERAGE
-    if coverage < needed or 1 - missing_shares(template, assessed)["nose"] < MIN_NOSE:
-        raise Refused(
-            "incomplete_face",
-            f"Too little of the face can be assessed ({coverage:.0%}). Missing or covered: the "
-            f"{in_words(not_assessed(template, assessed))}. Scan again from forehead to chin and from "
-            "cheek to cheek, with hair, glasses and hands out of the way.",
-        )
+def share_assessed(assessed: Tensor) -> float:
+    """Round down, so that only a whole face reads as 1."""
+    return 1000 * int(assessed.sum()) // len(assessed) / 1000
+
+
+def require_enough(template: Template, occlusion: Occlusion, faint: bool) -> None:
+    assessed, causes = occlusion.assessed, occlusion.causes
+    # The scan holds these parts, so the face around them is not in doubt.
+    present = assessed | causes["beard"] | causes["left_out"]
+    if (
+        share_assessed(assessed) >= MIN_ASSESSED
+        and share_assessed(present) >= (MIN_COVERAGE_IF_FAINT if faint else MIN_COVERAGE)
+        and 1 - missing_shares(template, present)["nose"] >= MIN_NOSE
+    ):
+        return
+    state, remedy = REMEDIES[max(causes, key=lambda cause: int(causes[cause].sum()))]
+    raise Refused(
+        "incomplete_face",
+        f"Too little of the face can be assessed ({math.floor(100 * share_assessed(assessed))}%). {state}: "
+        f"the {in_words(not_assessed(template, assessed))}. {remedy}",
+    )

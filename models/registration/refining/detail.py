@@ -1,12 +1,13 @@
 """Carries a fit from the lattice to the whole template, and settles it on the scan along its normals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from models.geometry.graph import Graph
+from models.geometry.placement import Placement
 from models.geometry.template import Template
 from models.geometry.vectors import unit
 from models.registration.fitting import gaps
@@ -17,7 +18,9 @@ from models.registration.fitting.surface import Cloud
 
 STIFFNESS = 0.15  # Evens out scanner noise, and keeps the lips and eyelids.
 OUTLIER_MM = 1.5
+ODD_WEIGHT = 4.0  # Against STIFFNESS, this keeps nine tenths of the depth of a groove one vertex wide.
 FILL_STEPS = 14
+ASTRAY = 0.8  # In `miss`. A ray that passes so far from its sample may have met the surface elsewhere.
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,11 @@ class DenseFit:
     points: Tensor
     normals: Tensor
     gaps: Gaps
+
+    @property
+    def surface(self) -> Tensor:
+        """Where each vertex's normal meets the scan."""
+        return self.points + self.gaps.height_mm[:, None] * self.normals
 
 
 class Detailer:
@@ -50,12 +58,30 @@ class Detailer:
         heights = gaps.measure(cloud, fit.placement, points, normals, heights).height_mm
         return DenseFit(points, normals, gaps.measure(cloud, fit.placement, points, normals, heights))
 
-    def settle(self, dense: DenseFit, assessed: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the face, and its RMS distance from the scan. What is not assessed is filled in smoothly."""
+    def traced(self, cloud: Cloud, placement: Placement, dense: DenseFit, inward: Tensor) -> DenseFit:
+        """Follow the rays that went astray onto objects, and the `inward` ones into grooves as well."""
+        astray = (dense.gaps.miss > ASTRAY).nonzero()[:, 0]
+        if not len(astray):
+            return dense
+        points, normals = dense.points[astray], dense.normals[astray]
+        heights = gaps.trace(cloud, placement, points, normals, inward[astray])
+        found = gaps.measure(cloud, placement, points, normals, heights)
+        better = found.miss < ASTRAY
+        merged = {
+            name: values.index_put((astray[better],), getattr(found, name)[better])
+            for name, values in vars(dense.gaps).items()
+        }
+        return replace(dense, gaps=Gaps(**merged))
+
+    def settle(self, dense: DenseFit, assessed: Tensor, odd: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the face, and its RMS distance from the scan.
+
+        What is not assessed is filled in smoothly. `odd` skin is followed however steep or sudden it is.
+        """
         heights, weights = dense.gaps.height_mm, assessed.float()
         rough = self.graph.spread(heights, weights, 1.0, 4)
         weights = weights * dense.gaps.agreement.square() / (1 + ((heights - rough) / OUTLIER_MM).square())
-        smooth = self.graph.spread(heights, weights, STIFFNESS, FILL_STEPS)
+        smooth = self.graph.spread(heights, weights.masked_fill(odd, ODD_WEIGHT), STIFFNESS, FILL_STEPS)
         misses = (heights - smooth) * dense.gaps.agreement
         residual = (torch.where(assessed, misses.square(), 0).sum() / assessed.sum().clamp(min=1)).sqrt()
         return dense.points + smooth[:, None] * dense.normals, residual

@@ -1,83 +1,82 @@
-"""Finds what covers the skin: hair and spikes.
-
-They are told from a sign by texture, never by height alone. A prominent forehead is smooth and joins
-the face smoothly; hair is rough, or ends in a step.
-"""
+"""Decides, for each vertex, whether the scan shows skin there, and if not, why."""
 
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from models.anatomy import LANDMARKS
 from models.geometry.graph import Graph
 from models.geometry.template import Template
-from models.geometry.vectors import dot
-from models.registration.fitting.gaps import Gaps
+from models.registration.refining import masks
+from models.registration.refining.detail import DenseFit
+from models.registration.refining.hair import HairDetector
+from models.registration.refining.invented import InventionDetector, Meshing
+from models.registration.refining.painting import Painting
+from models.registration.refining.relief import ReliefSorter
+from models.registration.refining.zones import Zones
+from models.registration.registration import Cause
 
-
-@dataclass(frozen=True)
-class Texture:
-    passes: int  # Relief that this many passes of smoothing remove counts as roughness.
-    limit_mm: float  # Its local RMS is lower than this on any skin.
-    noise_factor: float  # On a noisy scan, the limit is this many times the skin's own roughness.
-
-
-SPIKY, HAIRY = Texture(1, 0.25, 3.0), Texture(3, 0.19, 2.2)
-CREASE_FACTOR = 6.0  # Eyelids, nostrils and lips differ from the template in fine relief too.
-BROW_FACTOR = 2.0  # Eyebrows are hair that belongs to the face.
-BROW_TOP_MM = 27.0  # Above the outer corners of the eyes.
-MIN_HAIR = 0.006  # A smaller part of the template may be a wrinkle or a mole.
-RAISED_MM = 1.3  # Beside hair, a surface this far above the skin that the fit expects is hair too.
-MARGIN_RINGS, DOUBT_RINGS, RIM_RINGS = 2, 6, 2
-FLOOD_RINGS = 70
+# A narrow cleft leaves a slit. One ray in 50 misses by this much by chance, but not several side by side.
+SLIT_MISS, SLIT_VERTICES = 0.65, 4
 
 
 @dataclass(frozen=True)
 class Occlusion:
-    covered: Tensor  # (V,), not skin
-    doubtful: Tensor  # (V,), that and a border, which the fit must ignore to find where hair ends
+    """(V,) masks."""
+
+    causes: dict[Cause, Tensor]  # What is left out. No two overlap.
+    odd: Tensor  # Skin that the fit does not follow, and the registered face must.
+    cleft: Tensor  # The part of that which is a groove across the upper lip.
+    doubtful: Tensor  # What the fit must ignore.
+    mouthful: bool  # Whether something stands out of the mouth.
+
+    @property
+    def assessed(self) -> Tensor:
+        return ~torch.stack(list(self.causes.values())).any(0)
 
 
 class OcclusionDetector:
-    def __init__(self, template: Template, graph: Graph) -> None:
-        self._graph = graph
-        vertices = template.vertices_mm
-        creases = dot(vertices - graph.blur(vertices), graph.normals(vertices)).abs()
-        self._crease_mm = CREASE_FACTOR * graph.blur(creases.square(), 6).sqrt()
-        self._core = template.region("nose", "midface", "mouth")
-        above_eyes = vertices[:, 1] - template.landmarks(vertices)[LANDMARKS.index("ex_l"), 1]
-        self._hairline = (above_eyes > 0) & ~template.region("eye_r", "eye_l", "nose")
-        self._brows = torch.where(above_eyes < BROW_TOP_MM, BROW_FACTOR, 1.0)
-        self._skin = (self._crease_mm < self._crease_mm.median()) & ~self._hairline
-        # Smoothing is one-sided at the rim, where a steep but smooth forehead would pass for rough.
-        self._hairline &= ~graph.grow(graph.rim(), RIM_RINGS)
+    def __init__(self, template: Template, graph: Graph, zones: Zones) -> None:
+        self._graph, self._upper_lip = graph, zones.place("upper lip") & ~zones.openings
+        self._hair = HairDetector(template, graph, zones)
+        self._inventions = InventionDetector(template, graph)
+        self._relief = ReliefSorter(template, graph, zones)
 
-    def detect(self, found: Gaps) -> Occlusion:
-        graph = self._graph
-        roughness, limit = self._roughness(found, SPIKY)
-        spikes = roughness > torch.hypot(limit, self._crease_mm)
-        roughness, limit = self._roughness(found, HAIRY)
-        hair = self._hairline & (roughness > limit * self._brows)
-        hair &= hair.float().mean() >= MIN_HAIR
-        if not (spikes | hair).any():
-            return Occlusion(spikes, spikes)
-        spikes, near_hair = graph.grow(spikes, MARGIN_RINGS), self._enclosed(graph.grow(hair, DOUBT_RINGS))
-        hair |= near_hair & ~self._core & (graph.blur(found.height_mm) > RAISED_MM)
-        covered = self._enclosed(spikes | graph.grow(hair))
-        return Occlusion(covered, covered | near_hair)
+    def detect(
+        self, dense: DenseFit, meshing: Meshing, painting: Painting, before: Occlusion | None
+    ) -> Occlusion:
+        """`before` is what the last fit showed. Rays cross once the fit lets go of a patch, so it is kept."""
+        found, real = dense.gaps, painting.real
+        missing = self._missing(found.miss)
+        undecided = ~(missing | real | painting.left_out)
+        known = before.causes["filled_in"] if before else torch.zeros_like(missing)
+        invented = self._inventions.detect(dense, meshing, undecided, known)
+        bearded = bool(before and before.causes["beard"].any())
+        hair, beard, border = self._hair.detect(found, undecided & ~invented, bearded)
+        explained = invented | hair | beard
+        mouthful = bool(before and before.mouthful) or self._relief.is_mouthful(found, undecided, explained)
+        relief = self._relief.sort(found, ~(missing | painting.left_out), explained | real, beard, mouthful)
+        cleft = relief.cleft & ~invented
+        causes = _first_of(
+            {
+                "left_out": painting.left_out,
+                "foreign_object": relief.foreign & ~real & (mouthful | ~explained),
+                "filled_in": invented & ~real,
+                "hair": hair & ~real,
+                "missing": missing,
+                "beard": beard & ~real & ~cleft,
+            }
+        )
+        skin = ~torch.stack(list(causes.values())).any(0)
+        doubtful = (painting.left_out | explained | border | relief.foreign | relief.own) & ~real
+        return Occlusion(causes, (relief.own | real) & skin, cleft & skin, doubtful, mouthful)
 
-    def _roughness(self, found: Gaps, texture: Texture) -> tuple[Tensor, Tensor]:
-        """Return the (V,) roughness, and the limit for this scan."""
-        graph, seen = self._graph, (found.miss < 1).float()
-        sums, support = graph.blur(torch.stack([seen * found.height_mm, seen], 1), texture.passes).unbind(1)
-        grain = seen * (found.height_mm - sums / support.clamp(min=1e-6))
-        roughness = graph.blur(grain.square(), texture.passes).sqrt()
-        return roughness, (texture.noise_factor * roughness[self._skin].median()).clamp(min=texture.limit_mm)
+    def _missing(self, miss: Tensor) -> Tensor:
+        slits = masks.sizeable(self._graph, self._upper_lip & (miss > SLIT_MISS), SLIT_VERTICES)
+        return (miss >= 1) | slits
 
-    def _enclosed(self, covered: Tensor) -> Tensor:
-        """Add what the mask cuts off from the middle of the face, such as a smooth patch within hair."""
-        passable, reached = (~covered).float(), (self._core & ~covered).float()
-        for _ in range(FLOOD_RINGS):
-            reached = torch.minimum(reached + self._graph.total(reached), passable)
-        return reached == 0
+
+def _first_of(causes: dict[Cause, Tensor]) -> dict[Cause, Tensor]:
+    """Give each vertex to the first cause that claims it."""
+    claims = torch.stack(list(causes.values()))
+    return dict(zip(causes, claims & (claims.cumsum(0) == 1), strict=True))

@@ -1,11 +1,9 @@
-"""Takes a coarse fit to its end, leaving out whatever covers the skin."""
+"""Takes a coarse fit to its end, leaving out whatever is not skin."""
 
 from dataclasses import dataclass
 
-import torch
-from torch import Tensor
-
 from models.geometry.template import Template
+from models.hints import Hints
 from models.registration.fitting.fit import FINE, Anchors, Fit, Fitter
 from models.registration.fitting.prior import Prior
 from models.registration.fitting.surface import Surface
@@ -13,7 +11,10 @@ from models.registration.locating.locate import FACE_RADIUS_MM, Candidate
 from models.registration.refining.detail import DenseFit, Detailer
 from models.registration.refining.eyes import EyeFinder
 from models.registration.refining.features import FeatureFinder
-from models.registration.refining.occlusion import OcclusionDetector
+from models.registration.refining.invented import meshing_of
+from models.registration.refining.occlusion import Occlusion, OcclusionDetector
+from models.registration.refining.painting import named, paint
+from models.registration.refining.zones import Zones
 
 SAMPLE_MM = 1.2
 REFITS = 3
@@ -25,29 +26,42 @@ NEGLIGIBLE = 0.005  # So small a part of the template does not move the fit.
 class Refined:
     fit: Fit
     dense: DenseFit
-    assessed: Tensor  # (V,)
+    occlusion: Occlusion
 
 
 class Refiner:
-    def __init__(self, template: Template, prior: Prior, fitter: Fitter, detailer: Detailer) -> None:
-        self._lattice, self._fitter, self._detailer = prior.lattice, fitter, detailer
-        self._occlusions = OcclusionDetector(template, detailer.graph)
+    def __init__(
+        self, template: Template, prior: Prior, fitter: Fitter, detailer: Detailer, zones: Zones
+    ) -> None:
+        self._template, self._lattice, self._fitter, self._detailer = (
+            template,
+            prior.lattice,
+            fitter,
+            detailer,
+        )
+        self._inward = zones.solid & ~zones.openings | zones.place("upper lip")
+        self._occlusions = OcclusionDetector(template, detailer.graph, zones)
         self._eyes = EyeFinder(template, prior, fitter, detailer.graph)
         self._features = FeatureFinder(template)
 
-    def refine(self, surface: Surface, found: Candidate, given: Anchors | None) -> Refined:
+    def refine(self, surface: Surface, found: Candidate, given: Anchors | None, hints: Hints) -> Refined:
         fit, mm = found.fit, float(found.fit.placement.scale)
-        cloud = surface.within(fit.placement.translation, FACE_RADIUS_MM * mm).sample(SAMPLE_MM * mm)
-        anchors, trust = given, torch.ones_like(fit.relief_mm)
+        near = surface.within(fit.placement.translation, FACE_RADIUS_MM * mm)
+        cloud = near.sample(SAMPLE_MM * mm)
+        meshing = meshing_of(near, cloud, mm)
+        anchors, ignored = given, named(self._template, hints)
+        occlusion = None
         for _ in range(1 + REFITS):
-            fit = self._fitter.run(cloud, fit, FINE, trust, anchors)
-            dense = self._detailer.densify(cloud, fit)
-            occlusion = self._occlusions.detect(dense.gaps)
+            fit = self._fitter.run(cloud, fit, FINE, (~ignored[self._lattice]).float(), anchors)
+            plain = self._detailer.densify(cloud, fit)
+            dense = self._detailer.traced(cloud, fit.placement, plain, self._inward)
+            painting = paint(self._template, hints, surface, fit.placement.apply(dense.surface))
+            occlusion = self._occlusions.detect(dense, meshing, painting, occlusion)
             if given is None and not found.likeness.is_sure:
-                anchors = self._eyes.anchors(dense, fit) or anchors
-            trust = trust * ~occlusion.doubtful[self._lattice]
+                anchors = self._eyes.anchors(plain, fit) or anchors
+            ignored = (ignored | occlusion.doubtful) & ~painting.real
             # A clean, ordinary face is done in one pass. An unusual one starts further from its fit.
-            if found.likeness.merit >= CLEAR and trust.mean() > 1 - NEGLIGIBLE:
+            if found.likeness.merit >= CLEAR and ignored.float().mean() < NEGLIGIBLE:
                 break
-        assessed = ~occlusion.covered & (dense.gaps.miss < 1)
-        return Refined(fit, self._features.slide(cloud, fit.placement, dense, assessed, given), assessed)
+        dense = self._features.slide(cloud, fit.placement, dense, occlusion.assessed & ~occlusion.odd, given)
+        return Refined(fit, dense, occlusion)
