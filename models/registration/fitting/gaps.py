@@ -43,7 +43,7 @@ def measure(cloud: Cloud, placement: Placement, points: Tensor, normals: Tensor,
 def trace(cloud: Cloud, placement: Placement, points: Tensor, normals: Tensor, inward: Tensor) -> Tensor:
     """Return the (N,) height at which each ray passes nearest to the scan, sought over its whole reach.
 
-    `measure` stops at the brink of a groove or the foot of a step. Only the `inward` rays look below the shape.
+    `measure` stops at the brink of a groove or the foot of a step. Only `inward` rays look below the shape.
     """
     stops = torch.arange(-REACH_MM, REACH_MM + 1, STRIDE_MM, device=points.device).repeat(len(points))
     each = len(stops) // len(points)

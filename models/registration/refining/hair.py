@@ -23,6 +23,7 @@ RAISED_MM = 1.3  # Beside hair, a surface this far above the skin that the fit e
 DOUBT_RINGS = 6
 BEARD_MM, BEARD_FACTOR = 0.15, 1.8
 MIN_BEARD = 0.4  # The part of the chin that a beard makes rough, on both sides alike. Skin has under 0.15.
+MIN_BEARD_ONCE_FOUND = 0.25
 BEARD_GAP_RINGS, BEARD_MARGIN_RINGS = 4, 2
 
 
@@ -47,7 +48,7 @@ class HairDetector:
         self._bare = zones.place("right cheek", "left cheek") & ~zones.jaw & ~zones.scalp
 
     def detect(self, found: Gaps, seen: Tensor, bearded: bool) -> tuple[Tensor, Tensor, Tensor]:
-        """Return (V,) masks of hair, of a beard, and of a border that the fit must ignore to find hair's edge."""
+        """Return (V,) masks of hair, a beard, and a border that the fit must ignore to find hair's edge."""
         rough = roughness(self._graph, found, seen, PASSES)
         noise, bare_noise = rough[self._zones.plain].median(), rough[self._bare].median()
         hair, border = self._hair(found, rough > (NOISE_FACTOR * noise).clamp(min=HAIR_MM) * self._brows)
@@ -68,7 +69,7 @@ class HairDetector:
     def _beard(self, rough: Tensor, seen: Tensor, bearded: bool) -> Tensor:
         graph, chin = self._graph, self._chin & seen & seen[self._mirror]
         share = (chin & rough & rough[self._mirror]).sum() / chin.sum().clamp(min=self._chin.sum() // 2)
-        if not bearded and share < MIN_BEARD:
+        if share < (MIN_BEARD_ONCE_FOUND if bearded else MIN_BEARD):
             return torch.zeros_like(rough)
         whiskers = masks.closed(graph, (rough | self._chin & ~seen) & self._whiskers, BEARD_GAP_RINGS)
         whiskers = masks.reached(graph, self._chin, whiskers)

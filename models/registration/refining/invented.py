@@ -2,7 +2,7 @@
 
 | Made as | Told by |
 |---|---|
-| A membrane or thin plate | The mesh's Laplacian, or its square, vanishes (Liepa 2003). Measured vertices are noisy |
+| A membrane or thin plate | The mesh's Laplacian, or its square, vanishes. Measured vertices are noisy |
 | A bridge over a shadow | Triangles far longer than the scan's others, and thin |
 | The end of the field of view | A plane where a face curves |
 """
@@ -19,13 +19,15 @@ from models.geometry.vectors import dot, rows
 from models.registration.fitting.surface import Cloud, Surface
 from models.registration.refining import masks
 from models.registration.refining.detail import DenseFit
+from models.registration.refining.zones import Zones
 
 FAIRED = 0.05  # Of the face's median Laplacian. No patch of measured skin, however smoothed, is under 0.12.
 BRIDGE_FACTOR, BRIDGE_MM = 3.5, 7.0  # Decimation leaves triangles up to 3 times the median length.
 BRIDGE_ASPECT = 3.0  # Length over width.
 MIN_BRIDGE_AGREEMENT = 0.75  # A spike or a groove's wall has long triangles too, but is steep.
+ACROSS_MOUTH = 0.15
 BRIDGE_EDGE = 0.7  # Of that length. A bridge narrows toward its ends.
-# In radians. The flattest skin bends more than the first, and the tip of the flattest nose more than the second.
+# In radians. The flattest skin bends more than the first, and the flattest nose's tip more than the second.
 PLANE_BEND, CUT_TIP_BEND = 0.002, 0.05
 TIP_MM = 16.0
 MIN_VERTICES, MIN_TIP_VERTICES = 10, 2
@@ -69,8 +71,8 @@ def meshing_of(surface: Surface, cloud: Cloud, mm: float) -> Meshing:
 
 
 class InventionDetector:
-    def __init__(self, template: Template, graph: Graph) -> None:
-        self._graph = graph
+    def __init__(self, template: Template, graph: Graph, zones: Zones) -> None:
+        self._graph, self._zones = graph, zones
         points = template.vertices_mm
         tip = template.landmarks(points)[LANDMARKS.index("prn")]
         self._tip = ((points - tip).norm(dim=1) < TIP_MM) & (graph.normals(points)[:, 2] > 0.6)
@@ -101,7 +103,12 @@ class InventionDetector:
         seeds = masks.sizeable(
             graph, thin & (graph.blur(dense.gaps.agreement) > MIN_BRIDGE_AGREEMENT), MIN_VERTICES
         )
-        return masks.reached(graph, seeds, lengths > BRIDGE_EDGE * limit)
+        bridged = torch.zeros_like(seeds)
+        for part in masks.components(graph, masks.reached(graph, seeds, lengths > BRIDGE_EDGE * limit)):
+            # A sheet across an open mouth is what holds the fitted lips apart.
+            if (part & self._zones.between_lips).sum() < ACROSS_MOUTH * part.sum():
+                bridged |= part
+        return bridged
 
     def _bend(self, surface_mm: Tensor) -> Tensor:
         """Return the (V,) spread of the normals within about 3 mm, in radians."""

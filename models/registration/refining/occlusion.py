@@ -28,7 +28,6 @@ class Occlusion:
     odd: Tensor  # Skin that the fit does not follow, and the registered face must.
     cleft: Tensor  # The part of that which is a groove across the upper lip.
     doubtful: Tensor  # What the fit must ignore.
-    mouthful: bool  # Whether something stands out of the mouth.
 
     @property
     def assessed(self) -> Tensor:
@@ -39,13 +38,16 @@ class OcclusionDetector:
     def __init__(self, template: Template, graph: Graph, zones: Zones) -> None:
         self._graph, self._upper_lip = graph, zones.place("upper lip") & ~zones.openings
         self._hair = HairDetector(template, graph, zones)
-        self._inventions = InventionDetector(template, graph)
+        self._inventions = InventionDetector(template, graph, zones)
         self._relief = ReliefSorter(template, graph, zones)
 
     def detect(
         self, dense: DenseFit, meshing: Meshing, painting: Painting, before: Occlusion | None
     ) -> Occlusion:
-        """`before` is what the last fit showed. Rays cross once the fit lets go of a patch, so it is kept."""
+        """`before` is what the last fit showed.
+
+        None of it is final but made-up surface, whose rays cross once the fit lets go.
+        """
         found, real = dense.gaps, painting.real
         missing = self._missing(found.miss)
         undecided = ~(missing | real | painting.left_out)
@@ -54,7 +56,7 @@ class OcclusionDetector:
         bearded = bool(before and before.causes["beard"].any())
         hair, beard, border = self._hair.detect(found, undecided & ~invented, bearded)
         explained = invented | hair | beard
-        mouthful = bool(before and before.mouthful) or self._relief.is_mouthful(found, undecided, explained)
+        mouthful = self._relief.is_mouthful(found, undecided, explained, first=before is None)
         relief = self._relief.sort(found, ~(missing | painting.left_out), explained | real, beard, mouthful)
         cleft = relief.cleft & ~invented
         causes = _first_of(
@@ -69,7 +71,7 @@ class OcclusionDetector:
         )
         skin = ~torch.stack(list(causes.values())).any(0)
         doubtful = (painting.left_out | explained | border | relief.foreign | relief.own) & ~real
-        return Occlusion(causes, (relief.own | real) & skin, cleft & skin, doubtful, mouthful)
+        return Occlusion(causes, (relief.own | real) & skin, cleft & skin, doubtful)
 
     def _missing(self, miss: Tensor) -> Tensor:
         slits = masks.sizeable(self._graph, self._upper_lip & (miss > SLIT_MISS), SLIT_VERTICES)

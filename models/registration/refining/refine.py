@@ -59,7 +59,7 @@ class Refiner:
             occlusion = self._occlusions.detect(dense, meshing, painting, occlusion)
             if given is None and not found.likeness.is_sure:
                 anchors = self._eyes.anchors(plain, fit) or anchors
-            ignored = (ignored | occlusion.doubtful) & ~painting.real
+            ignored = occlusion.doubtful
             # A clean, ordinary face is done in one pass. An unusual one starts further from its fit.
             if found.likeness.merit >= CLEAR and ignored.float().mean() < NEGLIGIBLE:
                 break

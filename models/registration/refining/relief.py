@@ -1,7 +1,7 @@
 """Sorts sharp relief into skin and what lies on it.
 
-Nothing that lies on the skin can make it sink, so a groove is the patient's own. So is a swelling that rises
-without a step. A foreign object stands on the skin and ends in a step, or runs across the cheek as a tube does.
+Nothing that lies on the skin can make it sink, so a groove is the patient's own. So is a swelling that
+rises without a step. A foreign object ends in a step, or runs across the cheek as a tube does.
 """
 
 from dataclasses import dataclass
@@ -37,8 +37,8 @@ FLANK_MM, ROW_MM = (
     17.0,
     1.6,
 )  # A cleft has lip within this distance on each side, in a row of this half-height.
-# The line between closed lips lies within 0.7 mm of the fit. Parted lips, or a moustache, may stand further out.
-KNOB_MM, KNOB_IN_DOUBT_MM, KNOB_VERTICES = 2.0, 4.5, 6
+# The line between closed lips lies within 0.7 mm of the fit. Parted lips or a moustache may not.
+FIRST_KNOB_MM, KNOB_MM, KNOB_IN_DOUBT_MM, KNOB_VERTICES = 2.0, 3.5, 4.5, 6
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,6 @@ class ReliefSorter:
         self._upper_lip, self._cheeks = zones.place("upper lip"), zones.place("right cheek", "left cheek")
         half_width = template.landmarks(points)[LANDMARKS.index("ac_l"), 0]
         self._philtrum = self._upper_lip & ~zones.near_openings & (points[:, 0].abs() < half_width)
-        self._between_lips = zones.lips & zones.openings & (points[:, 0].abs() < half_width)
         self._rows = graph.grow(self._upper_lip, 3).nonzero()[:, 0]
         across, up, _ = (points[self._rows] - points[self._rows, None]).unbind(2)
         beside = (up.abs() < ROW_MM) & (across.abs() < FLANK_MM)
@@ -98,11 +97,14 @@ class ReliefSorter:
                 cleft |= self._graph.grow(part)
         return cleft
 
-    def is_mouthful(self, found: Gaps, seen: Tensor, explained: Tensor) -> bool:
-        """Whether something stands out of the mouth. It draws the fitted lips onto itself, so shows little."""
-        is_parted = (found.miss[self._between_lips] > 1).any()
-        limit = torch.where(explained | is_parted, KNOB_IN_DOUBT_MM, KNOB_MM)
-        return bool((self._between_lips & seen & (found.height_mm > limit)).sum() >= KNOB_VERTICES)
+    def is_mouthful(self, found: Gaps, seen: Tensor, explained: Tensor, first: bool) -> bool:
+        """Whether something stands out of the mouth.
+
+        It draws the `first` fit's lips onto itself, and shows its height once the fit has let go of it.
+        """
+        is_parted = (found.miss[self._zones.between_lips] > 1).any()
+        limit = torch.where(explained | is_parted, KNOB_IN_DOUBT_MM, FIRST_KNOB_MM if first else KNOB_MM)
+        return bool((self._zones.between_lips & seen & (found.height_mm > limit)).sum() >= KNOB_VERTICES)
 
     def _is_skin(self, part: Tensor, heights: Tensor) -> bool:
         graph, inside = self._graph, heights[part]

@@ -32,6 +32,7 @@ class Zones:
     openings: Tensor  # The middles of the eyes, nostrils and mouth, where scanners often see nothing.
     near_openings: Tensor
     lips: Tensor
+    between_lips: Tensor  # The middle of the mouth's opening.
     muzzle: Tensor
     scalp: Tensor  # Where the head's hair may fall.
     jaw: Tensor  # Where a beard may grow.
@@ -70,6 +71,7 @@ def zones_of(template: Template, graph: Graph) -> Zones:
         openings=openings(0, 0, 0),
         near_openings=openings(EYE_SLACK_MM, MOUTH_SLACK_MM, NOSTRIL_SLACK_MM),
         lips=lips,
+        between_lips=lips & openings(0, 0, 0) & (x < at["ac_l"][0]),
         muzzle=_oval(x, y - at["sto"][1], MUZZLE_MM) & ~eyes_and_nose,
         scalp=scalp,
         jaw=(y < beard_line) & ~eyes_and_nose,
