@@ -46,9 +46,9 @@ DEFINITIONS: dict[str, str] = {
     "asymmetry": "The root mean square distance of 18 patches of skin from the face's own mirror image.",
     "forehead_width": "Between the temples, just above the outer ends of the brows.",
     "forehead_projection": "How far the middle of the forehead lies in front of the line from the "
-    "glabella to the lower cheeks.",
+    "glabella to the cheeks.",
     "frontal_eminences": "How far the two sides of the forehead lie in front of the line from the brows "
-    "to the lower cheeks.",
+    "to the cheeks.",
     "forehead_angle": "The angle between the two halves of the forehead, seen from above; 180° is flat, "
     "and less is wedge-shaped.",
     "metopic_ridge": "How far the forehead's midline lies in front of the skin a finger's breadth to "
@@ -72,7 +72,7 @@ DEFINITIONS: dict[str, str] = {
     "paranasal_projection": "How far the skin beside the nose lies in front of the line from the sides "
     "of the bridge to the cheeks.",
     "premaxilla_projection": "How far the top of the upper lip lies in front of the line from the root "
-    "of the nose to the mouth's corners.",
+    "of the nose to the cheeks.",
     "malar_fullness": "The cheekbones' height above the plane of the outer orbital rim, the side of the "
     "nose and the side of the cheek.",
     "cheek_fullness": "The cheeks' height above the plane of the cheekbone, the corner of the mouth and "
@@ -83,5 +83,6 @@ DEFINITIONS: dict[str, str] = {
     "jaw_width": "Across the lower jaw, just below the mouth and in front of the jaw's angles.",
     "jaw_depth": "How far the front of the lower jaw lies ahead of the line from the mouth's corners to "
     "the jaw's lower border.",
-    "chin_projection": "How far the chin lies in front of the line from the brows to the sides of the jaw.",
+    "chin_projection": "How far the chin lies in front of the line through the glabella, the skin "
+    "beside the nose and the cheeks.",
 }

@@ -50,6 +50,8 @@ def _each_side(sites: str, midline: str = "") -> str:
 
 # Scanners are true to 0.2 to 0.5 mm, and a simulated population has none of that error.
 SURFACE_ERROR_MM = 0.5
+ASYMMETRY_ERROR_MM = 0.3  # Less, as a mean over many patches.
+MIRRORED = _each_side("brow globe malar paranasal cheek commissure jowl", "root dorsum premaxilla chin")
 
 OF_LANDMARKS = (
     Definition("overall_size", "Overall size", "mm", FARNELL_LANDMARKS, formulas.spread),
@@ -96,15 +98,12 @@ OF_LANDMARKS = (
 # the chin against the upper face and not the upper jaw, and the nasal root against the orbits' rims.
 OF_SURFACE = (
     _width("face_width", "Face width", "zygomatic"),
-    _relief(
-        "asymmetry",
-        "Facial asymmetry",
-        _each_side("brow globe malar paranasal cheek commissure jowl", midline="root dorsum premaxilla chin"),
-        formulas.asymmetry,
+    Definition(
+        "asymmetry", "Facial asymmetry", "mm", tuple(MIRRORED.split()), formulas.asymmetry, ASYMMETRY_ERROR_MM
     ),
     _width("forehead_width", "Forehead width", "temple"),
-    _relief("forehead_projection", "Forehead projection", "upper_forehead glabella jowl"),
-    _relief("frontal_eminences", "Frontal eminence projection", "eminence temple inner_brow jowl"),
+    _relief("forehead_projection", "Forehead projection", "upper_forehead glabella cheek"),
+    _relief("frontal_eminences", "Frontal eminence projection", "eminence temple inner_brow cheek"),
     Definition(
         "forehead_angle", "Forehead angle", "deg", ("frontal_r", "metopic", "frontal_l"), formulas.wedge
     ),
@@ -124,10 +123,12 @@ OF_SURFACE = (
     _width("bridge_width", "Nasal bridge width", "bridge"),
     _relief("ridge_convexity", "Nasal ridge convexity", "dorsum n prn"),
     _width("tip_width", "Nasal tip width", "tip"),
-    Definition("nostril_tilt", "Nostril tilt", "deg", ("ac_r", "ac_l", "prn", "brow", "jowl"), formulas.tilt),
+    Definition(
+        "nostril_tilt", "Nostril tilt", "deg", ("ac_r", "ac_l", "prn", "brow", "cheek"), formulas.tilt
+    ),
     _relief("midface_projection", "Midface projection", "paranasal brow malar jaw chin"),
     _relief("paranasal_projection", "Paranasal projection", "paranasal bridge cheek"),
-    _relief("premaxilla_projection", "Upper jaw projection", "premaxilla root commissure"),
+    _relief("premaxilla_projection", "Upper jaw projection", "premaxilla root cheek"),
     _relief(
         "malar_fullness",
         "Malar prominence",
@@ -139,7 +140,7 @@ OF_SURFACE = (
     _relief("mouth_droop", "Mouth corner droop", "sto ch_r ch_l", formulas.droop),
     _width("jaw_width", "Jaw width", "jaw"),
     _relief("jaw_depth", "Lower jaw depth", "symphysis commissure jaw_border"),
-    _relief("chin_projection", "Chin projection", "chin brow jaw"),
+    _relief("chin_projection", "Chin projection", "chin glabella paranasal cheek"),
 )
 DEFINITIONS = (*OF_LANDMARKS, *OF_SURFACE)
 

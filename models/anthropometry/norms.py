@@ -13,7 +13,7 @@ from models.anthropometry.measurements import DEFINITIONS, measure
 from models.geometry.mesh import Floats
 from models.geometry.pose import face_size, fit_rigid
 from models.geometry.template import Template
-from models.result import Advice, GrowthCurve, Sex
+from models.result import Advice, GrowthCurve
 from models.splines import AgeBasis, penalised, smoother
 from models.subject import Subject
 
@@ -66,9 +66,9 @@ class Norms:
             raise ValueError("the measurement norms hold an SD that is not positive")
         return cls(ages, curves, surface_sd, groups)
 
-    def expect(self, name: str, subject: Subject | float, sex: Sex = "unknown") -> tuple[float, float]:
+    def expect(self, name: str, subject: Subject) -> tuple[float, float]:
         """Return one curve's mean and SD for people like the subject."""
-        return self.expect_all(subject if isinstance(subject, Subject) else Subject(subject, sex))[name]
+        return self.expect_all(subject)[name]
 
     def expect_all(self, subject: Subject) -> dict[str, tuple[float, float]]:
         """Return each curve's mean and SD. An unknown sex, or a group that the norms lack, is pooled."""

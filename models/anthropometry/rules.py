@@ -9,10 +9,11 @@ from models.anthropometry.norms import SIZE
 
 # The ontology says 2 SD, which with this many rules most unaffected people reach somewhere. The false
 # suggestions that can be afforded go first to the signs that most often lead to a diagnosis.
-CARDINAL_Z, MINOR_Z = 2.5, 2.9
-DEFINITION_Z, LEANING_Z = 2.0, 1.0
+CARDINAL_Z, MINOR_Z = 2.5, 3.0
+# What a second measurement must reach to bear out the first, or to show that it has another cause.
+DEFINITION_Z, BORDERLINE_Z, LEANING_Z = 2.0, 1.5, 1.0
 # For a sign on one side alone, and for quantities that cannot be negative and so have a long upper tail.
-MARKED_Z = 4.0
+MARKED_Z = 3.5
 # With the SD at its floor, a groove some 3.5 mm deep. A deep philtrum is under 2 mm.
 CLEFT_Z = 6.0
 
@@ -55,19 +56,22 @@ SLOPED = low("frontal_eminences", z=DEFINITION_Z)
 BULGING_EYES = high(*GLOBES, z=DEFINITION_Z)
 SUNKEN_EYES = low("inner_eye_projection", z=DEFINITION_Z)
 FLAT_MIDFACE = low(*MIDFACE, z=DEFINITION_Z)
-FORWARD_UPPER_JAW = high("premaxilla_projection", z=DEFINITION_Z)
+FORWARD_UPPER_JAW = high("premaxilla_projection", z=BORDERLINE_Z)
 SMALL_JAW = low("jaw_depth", z=DEFINITION_Z)
 LARGE_JAW = high("jaw_depth", z=DEFINITION_Z)
 CLEFT = high("lip_groove", z=CLEFT_Z)
 
 FACE = (
-    Rule("HP:0000274", "Small face", low(SIZE, z=CARDINAL_Z)),
+    Rule("HP:0000274", "Small face", low(SIZE)),
     Rule("HP:0000276", "Long face", high("n-gn")),
     Rule("HP:0011219", "Short face", low("n-gn")),
     Rule("HP:0000283", "Broad face", high("face_width", "jaw_width")),
     Rule("HP:0000275", "Narrow face", low("face_width", "jaw_width")),
     Rule("HP:0000324", "Facial asymmetry", high("asymmetry", z=MARKED_Z)),
-    Rule("HP:0011800", "Midface retrusion", low(*MIDFACE, z=CARDINAL_Z)),
+    *(
+        Rule("HP:0011800", "Midface retrusion", low(one, z=CARDINAL_Z), also=(low(other, z=LEANING_Z),))
+        for one, other in (MIDFACE, MIDFACE[::-1])
+    ),
     Rule("HP:0000272", "Malar flattening", low("malar_fullness", z=CARDINAL_Z)),
     Rule("HP:0010620", "Malar prominence", high("malar_fullness"), unless=(FLAT_MIDFACE,)),
     Rule("HP:0000293", "Full cheeks", high("cheek_fullness"), unless=(SMALL_JAW,)),
@@ -97,11 +101,16 @@ EYES = (
     Rule("HP:0000494", "Downslanted palpebral fissures", low(*FISSURE_SLANTS, z=CARDINAL_Z)),
     Rule("HP:0000520", "Proptosis", high(*GLOBES, z=CARDINAL_Z)),
     *(Rule("HP:0000520", "Proptosis", high(globe, z=MARKED_Z)) for globe in GLOBES),
-    Rule("HP:0000490", "Deeply set eye", low("inner_eye_projection"), also=(low(*GLOBES, z=LEANING_Z),)),
+    Rule(
+        "HP:0000490",
+        "Deeply set eye",
+        low("inner_eye_projection", z=CARDINAL_Z),
+        also=(low(*GLOBES, z=LEANING_Z),),
+    ),
     Rule("HP:0000490", "Deeply set eye", low(*GLOBES)),
-    # One lid against the other, since two low lids cannot be told from a blink.
-    Rule("HP:0000508", "Ptosis", high("lid_difference"), also=(low("ps_r-pi_r", z=LEANING_Z),)),
-    Rule("HP:0000508", "Ptosis", low("lid_difference"), also=(low("ps_l-pi_l", z=LEANING_Z),)),
+    # One lid against the other, since two low lids cannot be told from a blink. A bulging eye lifts its lid.
+    Rule("HP:0000508", "Ptosis", high("lid_difference", z=CARDINAL_Z), unless=(high("globe_l"),)),
+    Rule("HP:0000508", "Ptosis", low("lid_difference", z=CARDINAL_Z), unless=(high("globe_r"),)),
 )
 NOSE = (
     Rule(
@@ -145,24 +154,20 @@ MOUTH = (
     Rule("HP:0002714", "Downturned corners of mouth", high("mouth_droop"), unless=(CLEFT,)),
 )
 JAW = (
-    Rule(
-        "HP:0000347",
-        "Micrognathia",
-        low("jaw_depth", z=CARDINAL_Z),
-        also=(low("chin_projection", z=LEANING_Z),),
-    ),
+    Rule("HP:0000347", "Micrognathia", low("jaw_depth", z=CARDINAL_Z)),
+    Rule("HP:0000347", "Micrognathia", SMALL_JAW, also=(low("chin_projection", z=BORDERLINE_Z),)),
     Rule(
         "HP:0000278",
         "Retrognathia",
         low("g-sn-pg", z=CARDINAL_Z),
-        also=(low("chin_projection", z=DEFINITION_Z),),
+        also=(low("chin_projection", z=BORDERLINE_Z),),
         unless=(FORWARD_UPPER_JAW,),
     ),
     Rule(
         "HP:0000303",
         "Mandibular prognathia",
-        high("chin_projection", z=CARDINAL_Z),
-        also=(high("g-sn-pg", z=LEANING_Z),),
+        high("jaw_depth", z=CARDINAL_Z),
+        also=(high("chin_projection", z=BORDERLINE_Z),),
         unless=(FLAT_MIDFACE,),
     ),
     Rule("HP:0400000", "Tall chin", high("li-gn")),

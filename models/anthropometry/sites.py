@@ -37,7 +37,7 @@ PATCHES = {
     "upper_forehead": Patch(0, 72, 6, 4),
     "metopic": Patch(0, 65, 2.5, 6),
     "parametopic": Patch(16, 65, 3, 6),
-    "eminence": Patch(28, 68, 8, 5),
+    "eminence": Patch(26, 70, 9, 4),
     "frontal": Patch(36, 62, 4, 5),
     "temple": Patch(45, 59, 4, 5),
     "glabella": Patch(0, 54, 6, 4),

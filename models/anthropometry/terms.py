@@ -12,7 +12,6 @@ from models.result import Finding, Measurement, Size
 
 # Of a deviation's `z`, what each of its measurements must reach: a term for both eyes needs both.
 LEAST_PART = 0.6
-SUGGEST_Z = 2.6
 
 
 def suggest(measurements: Sequence[Measurement], size: Size, normed: Container[str]) -> list[Finding]:

@@ -145,9 +145,9 @@ def test_a_projection_is_the_distance_from_its_line(template):
     points = dict(
         zip(POINTS, locate(template, template.vertices_mm) * torch.tensor([0.0, 1, 1]), strict=True)
     )
-    chin, brow, jaw = points["chin"], points["brow"], points["jaw"]
-    distance = torch.linalg.cross(chin - brow, jaw - brow).norm() / brow.dist(jaw)
-    assert float(measure(template, template.vertices_mm)["chin_projection"]) == pytest.approx(
+    lip, root, cheek = points["premaxilla"], points["root"], points["cheek"]
+    distance = torch.linalg.cross(lip - root, cheek - root).norm() / root.dist(cheek)
+    assert float(measure(template, template.vertices_mm)["premaxilla_projection"]) == pytest.approx(
         float(distance), abs=0.01
     )
 

@@ -84,7 +84,7 @@ def test_each_rule_points_the_way_that_its_definition_does(ontology):
         1: "above the mean|increase|anterior|prominen|bulging|protru|greater",
         -1: "below|decrease|posterior|less|underdevelop|hypoplasia|flatness|lack|recessed|short|reduc",
     }
-    # These are defined by a shape or a tilt, not by more or less of something. Each is planted below.
+    # These are defined by a shape or a tilt. Each is planted below.
     by_shape = {
         "Facial asymmetry",
         "Trigonocephaly",
