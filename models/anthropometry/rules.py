@@ -160,7 +160,7 @@ JAW = (
         "HP:0000278",
         "Retrognathia",
         low("g-sn-pg", z=CARDINAL_Z),
-        also=(low("chin_projection", z=BORDERLINE_Z),),
+        also=(low("chin_projection", z=DEFINITION_Z),),
         unless=(FORWARD_UPPER_JAW,),
     ),
     Rule(

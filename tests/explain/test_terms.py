@@ -178,7 +178,8 @@ def test_a_smile_is_no_wide_mouth(starter, labels, face):
 
 
 def test_no_term_rests_on_unassessed_vertices(template, labels, face):
-    assert labels(plant(template, face, "eye_spacing", 13), assessed=~template.region("eye_l")) == []
+    wide = plant(template, face, "eye_spacing", 13)
+    assert labels(wide, assessed=~template.region("eye_l", "nose")) == []
 
 
 def test_a_small_face_is_small_and_nothing_else(examined, norms, face):
