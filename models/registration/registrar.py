@@ -12,9 +12,11 @@ from models.registration.fitting.anchors import CLEAR_FACE_TOLERANCE_MM, anchors
 from models.registration.fitting.fit import Fitter
 from models.registration.fitting.prior import Prior
 from models.registration.fitting.surface import Surface
+from models.registration.locating.candidates import CandidateFitter
 from models.registration.locating.leading import LandmarkLocator
 from models.registration.locating.likeness import FaceVerifier
 from models.registration.locating.locate import Locator
+from models.registration.locating.walls import WallPeeler
 from models.registration.mirror import MIRROR, reflected_back, reflected_hints
 from models.registration.refining.detail import Detailer
 from models.registration.registration import Registration
@@ -43,9 +45,10 @@ class Registrar:
     def __init__(self, template: Template, prior: Prior) -> None:
         self._template, self._prior = template, prior
         self._fitter = Fitter(prior)
-        self._verifier = FaceVerifier(template, prior, self._fitter)
-        self._locator = Locator(template, prior, self._fitter, self._verifier)
-        self._by_landmarks = LandmarkLocator(template, prior, self._fitter, self._locator)
+        candidates = CandidateFitter(self._fitter, FaceVerifier(template, prior, self._fitter))
+        self._locator = Locator(template, prior, self._fitter, candidates)
+        self._by_landmarks = LandmarkLocator(template, prior, self._fitter, candidates, self._locator)
+        self._walls = WallPeeler(prior, self._fitter, candidates)
         self._detailer = Detailer(template, prior, self._fitter)
         self._finisher = Finisher(template, prior, self._fitter, self._detailer)
 
@@ -72,6 +75,8 @@ class Registrar:
             found = self._locator.search(surface, hints.units)
         else:
             found = self._by_landmarks.locate(surface, anchors, hints)
+        if found.likeness.is_face:
+            surface, found = self._walls.outer(surface, found)
         try:
             if not found.likeness.is_face:
                 raise Refused(NO_FACE.code, NO_FACE.message)

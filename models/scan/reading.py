@@ -36,14 +36,24 @@ def read_scan(data: bytes, name: str = "") -> Scan:
 
     The name only improves the advice for a format that has no signature.
     """
+    return prepared(read_mesh(data, name))
+
+
+def read_mesh(data: bytes, name: str = "") -> Scan:
+    """Return the file's own vertices, in its order. A point cloud has no triangles."""
     if len(data) > MAX_SCAN_BYTES:
         raise refusals.too_large()
     data, name = archives.unpack(data, name)
     # NaN and overflow are refused by `check`, not warned about.
     with np.errstate(all="ignore"):
         scan = _read(data, foreign.suffix_of(name))
+    return replace(scan, space="RAS") if "SPACE=RAS" in decode(data[:HEADER_BYTES]) else scan
+
+
+def prepared(scan: Scan) -> Scan:
+    """Return the mesh checked and welded, or a point cloud's surface."""
     mesh.check(scan)
-    return replace(mesh.weld(scan), space="RAS" if "SPACE=RAS" in decode(data[:HEADER_BYTES]) else "LPS")
+    return replace(mesh.weld(scan), space=scan.space)
 
 
 def scan_bytes(path: Path) -> bytes:

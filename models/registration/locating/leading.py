@@ -1,19 +1,30 @@
 """Finds the face that a person's landmarks lie on, and refuses landmarks that it contradicts."""
 
+from dataclasses import replace
+
+from models.geometry.placement import Placement
 from models.geometry.template import Template
 from models.hints import Hints
 from models.registration.fitting import anchors as anchoring
-from models.registration.fitting.fit import Anchors, Fitter
+from models.registration.fitting.fit import CAREFUL, Anchors, Fitter
 from models.registration.fitting.prior import Prior
 from models.registration.fitting.surface import Surface
-from models.registration.locating.locate import CLEARLY_BETTER, Candidate, Locator
+from models.registration.locating.candidates import Candidate, CandidateFitter, cloud_round
+from models.registration.locating.locate import Locator
+from models.registration.locating.scene import Scene
 from models.result import Refused
 from models.scan.landmarks import MIN_LANDMARKS
 
+LOOSE_RADIUS_MM = 154.0  # Takes in the whole face where three rough landmarks are all that place it.
+SETTLING = CAREFUL[-1:] * 2
+
 
 class LandmarkLocator:
-    def __init__(self, template: Template, prior: Prior, fitter: Fitter, locator: Locator) -> None:
-        self._template, self._prior, self._fitter, self._locator = template, prior, fitter, locator
+    def __init__(
+        self, template: Template, prior: Prior, fitter: Fitter, candidates: CandidateFitter, locator: Locator
+    ) -> None:
+        self._template, self._prior, self._fitter = template, prior, fitter
+        self._candidates, self._locator = candidates, locator
 
     def locate(self, surface: Surface, anchors: Anchors, hints: Hints) -> Candidate:
         """Return the best fit, which may be no face at all."""
@@ -29,13 +40,27 @@ class LandmarkLocator:
 
     def _led(self, surface: Surface, anchors: Anchors, exchanged: Anchors) -> Candidate:
         anchoring.require_on_surface(anchors, surface, anchoring.scale_of(anchors, self._prior))
-        found = self._locator.from_landmarks(surface, anchors)
-        if not found.likeness.vouched or exchanged.names == anchors.names:
-            return found
-        # Only the landmarks say that this is a face, so they may have forced it onto its mirror image.
-        other = self._locator.led_by(surface, exchanged)
-        is_better = other.likeness.is_face and other.likeness.merit > found.likeness.merit + CLEARLY_BETTER
-        return other if is_better else found
+        led = self._led_by(surface, anchors)
+        if not led.likeness.vouched:
+            return led
+        # Misnamed or mirrored landmarks would force a bad fit, so see whether there is a better one.
+        unaided = self._locator.thoroughly(Scene(led.cloud, anchoring.scale_of(anchors, self._prior)))
+        if unaided.clearly_beats(led):
+            return unaided
+        other = led if exchanged.names == anchors.names else self._led_by(surface, exchanged)
+        return other if other.clearly_beats(led) else led
+
+    def _led_by(self, surface: Surface, anchors: Anchors) -> Candidate:
+        placement = Placement.matching(anchors.blend @ self._prior.mean_mm, anchors.targets)
+        cloud, no_modes = cloud_round(surface, placement, LOOSE_RADIUS_MM), anchors.blend[0, :0]
+        led = self._candidates.run(cloud, self._fitter.start(placement, no_modes), CAREFUL, anchors)
+        # A clear face holds the fit by itself. Letting go shows up a landmark that has dragged it aside.
+        released = self._candidates.run(cloud, led.fit, SETTLING)
+        return (
+            released
+            if released.likeness.is_sure
+            else replace(led, likeness=replace(led.likeness, vouched=True))
+        )
 
     def _unaided(self, surface: Surface, anchors: Anchors, hints: Hints) -> Candidate:
         """Points that fix no pose only guide the fit. Three still choose among faces."""
@@ -48,7 +73,10 @@ class LandmarkLocator:
         if not found.likeness.is_face:
             return found
         anchoring.require_on_surface(anchors, surface, float(found.fit.placement.scale))
-        return found if found.likeness.is_sure else self._locator.guided(surface, found, anchors)
+        if found.likeness.is_sure:
+            return found
+        guided = self._candidates.run(found.cloud, found.fit, SETTLING, anchors)
+        return guided if guided.likeness.is_face and not found.clearly_beats(guided) else found
 
     def _misplaced(self, anchors: Anchors, found: Candidate) -> str:
         return anchoring.misplaced(anchors, found.fit.placement, self._fitter.shape(found.fit.coefficients))

@@ -1,7 +1,7 @@
 """Finds where a face may lie in a scan, with no landmarks or texture.
 
-Every tip that stands out from its surroundings is tried as a nose, at twelve rolls. The guesses are
-fitted together, and the worse ones dropped, in rounds that use more and more of the face.
+Tips that stand out from their surroundings are tried as a nose. The guesses are fitted together, and the
+worse ones dropped, in rounds that use more and more of the face.
 """
 
 import math
@@ -11,23 +11,18 @@ import torch
 from torch import Tensor
 
 from models.geometry.placement import PARAMETERS, Placement, motion_along
-from models.geometry.vectors import dot, rows, unit
-from models.registration.fitting import neighbours
-from models.registration.fitting.fit import FIRST_MODE, Fitter
+from models.geometry.vectors import dot, unit
+from models.registration.fitting.fit import FIRST_MODE, Fit, Fitter
 from models.registration.fitting.prior import Prior
-from models.registration.fitting.surface import Cloud, Surface
+from models.registration.locating.noses import NoseFilter, about_z
+from models.registration.locating.scene import SAMPLE_MM, Patches, Scene
 
-SAMPLE_MM = 3.0
-VOXEL_MM = 7.0
-SURROUNDING_VOXELS = 24  # About 17 mm of surface round a point.
-RIVAL_VOXELS = 9  # A tip stands out more than this many voxels round it.
-AXIS_VOXELS = 100  # About 35 mm, over which the nose and cheeks together face forward.
 ROLLS = 12
 START_SCALE = 0.88  # Between a toddler's face and a man's, as a part of the template's size.
 SHAPES = FIRST_MODE + 8  # The expressions and the largest modes.
 # What one step may change, as precisions: rotation, translation and scale.
 DAMPING = (12.0, 12.0, 12.0, 0.005, 0.005, 0.005, 30.0)
-SCALE_PRECISION = 30.0  # Of the logarithm of scale about START_SCALE: 18% either way.
+SCALE_PRECISION = 30.0  # Of the logarithm of scale about a guess's first: 18% either way.
 # Distance alone favours smooth surfaces over unusual faces. So a guess also earns this much for tilting
 # as a face does, against a face smoothed by this many passes.
 PATTERN_WEIGHT, BLAND_PASSES = 0.8, 60
@@ -42,6 +37,8 @@ class Round:
 
 
 ROUNDS = (Round(1.0, 32, (8.0, 6.0)), Round(0.2, 80, (5.0, 4.0, 3.0)), Round(0.03, 240, (3.0, 2.5, 2.0, 2.0)))
+# A guess that the nose filter proposed starts nearer its place.
+SHORT_ROUNDS = (Round(1.0, 48, (7.0, 4.0)), Round(0.15, 160, (3.5, 2.5, 2.0)))
 
 
 @dataclass(frozen=True)
@@ -49,61 +46,23 @@ class Guesses:
     placement: Placement
     shape: Tensor  # (G, SHAPES)
     misfit: Tensor  # (G,), lower for better
+    first_scale: Tensor  # (G,)
 
     def __getitem__(self, chosen: Tensor | int | slice) -> "Guesses":
-        return Guesses(self.placement[chosen], self.shape[chosen], self.misfit[chosen])
-
-
-class Scene:
-    """A surface, taken to have `mm` of its own length to the millimetre, and its tips, boldest first."""
-
-    def __init__(self, surface: Surface, mm: float) -> None:
-        self.mm = mm
-        self.cloud = surface.sample(SAMPLE_MM * mm)
-        self._voxels, normals = _voxelise(self.cloud, VOXEL_MM * mm)
-        self._index = neighbours.index(self._voxels)
-        near = self._index.nearest(self._voxels, min(SURROUNDING_VOXELS, len(self._voxels)))
-        offsets = self._voxels - rows(self._voxels, near).mean(1)
-        along = dot(offsets, normals).abs()
-        # At the edge of a surface the offset is large too, but it lies along the surface.
-        protrusion = along - 0.5 * (dot(offsets, offsets) - along**2).clamp(min=0).sqrt()
-        peaks = (protrusion >= rows(protrusion, near[:, :RIVAL_VOXELS]).amax(1)).nonzero()[:, 0]
-        self.tips = self._voxels[peaks[protrusion[peaks].argsort(descending=True)]]
-
-    def frames(self, tips: Tensor) -> Tensor:
-        """Return (T, ROLLS, 3, 3) rotations whose z axis points out of the surface at each tip."""
-        patches = rows(self._voxels, self._index.nearest(tips, min(AXIS_VOXELS, len(self._voxels))))
-        centres = patches.mean(1, keepdim=True)
-        axes = torch.linalg.eigh((patches - centres).mT @ (patches - centres)).eigenvectors
-        forward = (axes[..., 0] * torch.where(dot(axes[..., 0], tips - centres[:, 0]) < 0, -1, 1)[:, None])[
-            :, None
-        ]
-        angles = torch.arange(ROLLS, device=tips.device)[:, None] * (2 * math.pi / ROLLS)
-        up = angles.cos() * axes[:, None, :, 2] + angles.sin() * axes[:, None, :, 1]
-        forward = forward.expand_as(up)
-        return torch.stack([torch.linalg.cross(up, forward), up, forward], -1)
-
-
-def _voxelise(cloud: Cloud, size: float) -> tuple[Tensor, Tensor]:
-    """Return the mean point and normal of each occupied cube."""
-    cells = (cloud.points / size).floor().long()
-    keys, voxel = (cells[:, 0] + (cells[:, 1] << 20) + (cells[:, 2] << 40)).unique(return_inverse=True)
-    members = torch.arange(len(voxel), device=voxel.device)
-    leaders = rows(cloud.normals, torch.zeros_like(keys).scatter_reduce(0, voxel, members, "amax"))
-    normals = cloud.normals * dot(cloud.normals, rows(leaders, voxel)).sign()[:, None]
-    columns = torch.cat([cloud.points, normals, torch.ones_like(normals[:, :1])], 1).T.contiguous()
-    sums = columns.new_zeros(7, len(keys)).index_add_(1, voxel, columns).T
-    return (sums[:, :3] / sums[:, 6:]).contiguous(), unit(sums[:, 3:6])
+        return Guesses(
+            self.placement[chosen], self.shape[chosen], self.misfit[chosen], self.first_scale[chosen]
+        )
 
 
 class Finder:
     """Searches with the mean face, or that of the coefficients `centre`. A guess's shape is added to it."""
 
     def __init__(self, prior: Prior, fitter: Fitter, centre: Tensor | None = None) -> None:
-        self.centre = centre
+        self.centre, self._fitter = centre, fitter
         graph, face = fitter.graph, prior.mean_mm if centre is None else fitter.shape(centre)
         normals = unit(graph.blur(graph.normals(face)))
         self._points, self._normals = face[prior.probes], normals[prior.probes]
+        self._noses = NoseFilter(face, self._points[0])
         self._modes = fitter.basis[:SHAPES, prior.probes]
         self._bland = graph.normals(graph.blur(face, BLAND_PASSES))[prior.probes]
         # Taking this face's normals for every guess gives them all one Jacobian.
@@ -114,18 +73,36 @@ class Finder:
         self._damping = normals.new_tensor([*DAMPING, *[1.0] * SHAPES]).diag()
         self._damping[6, 6] += SCALE_PRECISION
 
-    def find(self, scene: Scene, tips: Tensor) -> Guesses:
-        """Return the guesses that survive every round, best first."""
-        rotations = scene.frames(tips).flatten(0, 1)
-        scale = torch.full_like(rotations[:, 0, 0], START_SCALE * scene.mm)
-        translations = tips.repeat_interleave(ROLLS, 0) - rotations @ self._points[0] * scale[:, None]
-        shape = scale.new_zeros(len(scale), SHAPES)
-        guesses = Guesses(Placement(rotations, translations, scale), shape, torch.zeros_like(scale))
-        for stage in ROUNDS:
+    def likeliest(self, scene: Scene, patches: Patches, count: int, give_up: float = math.inf) -> Guesses:
+        """Fit the `count` placements that look most like a nose, and return the survivors, best first.
+
+        It stops after any round that leaves no misfit under `give_up`.
+        """
+        return self._compete(scene, self._noses.propose(patches, count), SHORT_ROUNDS, give_up)
+
+    def at_every_roll(self, scene: Scene, patches: Patches) -> Guesses:
+        """Fit every tip, however unlike a nose, and return the survivors, best first."""
+        rolls = about_z(torch.arange(ROLLS, device=patches.tips.device) * (2 * math.pi / ROLLS))
+        rotations = (patches.frames[:, None] @ rolls).flatten(0, 1)
+        scale = START_SCALE * patches.mm.repeat_interleave(ROLLS)
+        translations = patches.tips.repeat_interleave(ROLLS, 0) - rotations @ self._points[0] * scale[:, None]
+        return self._compete(scene, Placement(rotations, translations, scale), ROUNDS)
+
+    def start(self, guess: Guesses) -> Fit:
+        return self._fitter.start(guess.placement, guess.shape, self.centre)
+
+    def _compete(
+        self, scene: Scene, starts: Placement, rounds: tuple[Round, ...], give_up: float = math.inf
+    ) -> Guesses:
+        scale = starts.scale
+        guesses = Guesses(starts, scale.new_zeros(len(scale), SHAPES), torch.zeros_like(scale), scale)
+        for stage in rounds:
             guesses = guesses[: max(3, round(stage.keep * len(scale)))]
             for tolerance in stage.tolerances_mm:
                 guesses = self._step(scene, guesses, stage.probes, tolerance)
-            guesses = self._distinct(guesses[guesses.misfit.argsort()[: len(scale) // 2]], scene.mm)
+            guesses = self._distinct(guesses[guesses.misfit.argsort()[: len(scale) // 2 + 1]], scene.mm)
+            if guesses.misfit[0] > give_up:
+                break
         return guesses
 
     def _distinct(self, guesses: Guesses, mm: float) -> Guesses:
@@ -149,11 +126,12 @@ class Finder:
 
         system = (weights @ self._products[:count]).view(-1, *self._damping.shape) + self._damping
         pull = (weights * gaps) @ jacobian
-        pull[:, 6] -= SCALE_PRECISION * (placement.scale / (START_SCALE * scene.mm)).log()
+        pull[:, 6] -= SCALE_PRECISION * (placement.scale / guesses.first_scale).log()
         pull[:, PARAMETERS:] -= guesses.shape
         step = torch.linalg.solve_ex(system, pull).result
         left = (gaps - step @ jacobian.T) ** 2 + aside
         theirs, ours = (found - self._bland[:count]).flatten(1), (normals - self._bland[:count]).flatten()
         pattern = theirs @ ours / (theirs.norm(dim=1) * ours.norm() + 1e-9)
         misfit = (left / (left + tolerance**2) + 1 - cosines**2).mean(1) - PATTERN_WEIGHT * pattern
-        return Guesses(placement.stepped(step[:, :PARAMETERS]), guesses.shape + step[:, PARAMETERS:], misfit)
+        shape = guesses.shape + step[:, PARAMETERS:]
+        return Guesses(placement.stepped(step[:, :PARAMETERS]), shape, misfit, guesses.first_scale)

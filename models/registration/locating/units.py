@@ -7,8 +7,8 @@ from models.result import MM_PER_UNIT, Refused, Units
 # Outer canthal widths. The range spans less than the 2.54 between centimetres and inches,
 # so at most one unit can fit.
 MIN_WIDTH_MM, MAX_WIDTH_MM = 50.0, 125.0
-# From half of a baby's face to a whole body and the floor round it, with a head in the middle.
-MIN_AREA_MM2, USUAL_AREA_MM2, MAX_AREA_MM2 = 4e3, 7e4, 3.6e6
+# From half of a baby's face to the walls, floor and ceiling of a large room, with a head between.
+MIN_AREA_MM2, USUAL_AREA_MM2, MAX_AREA_MM2 = 4e3, 7e4, 3e8
 UNSCALED_AREAS_MM2 = (7e4, 2.8e4, 1.8e5, 4.5e5)
 SIMILAR_SCALE = 1.2  # A search at one scale also covers those within this factor.
 

@@ -1,0 +1,118 @@
+"""Looks for a second face, once one has been found.
+
+Every scan gets a glance at the tips that lie off the face. A scan with surface where its subject's own head
+and trunk cannot be is searched again without the face, as hard as a severely affected child's face needs.
+"""
+
+from collections.abc import Iterator
+
+from torch import Tensor
+
+from models.geometry.vectors import dot, rows
+from models.registration.fitting import neighbours
+from models.registration.fitting.fit import CAREFUL, Fit, Fitter
+from models.registration.fitting.prior import Prior
+from models.registration.locating.candidates import Candidate, CandidateFitter
+from models.registration.locating.scene import Patches, Scene
+from models.registration.locating.search import Finder, Guesses
+
+# In the template's frame, a head with its hair fits in this ball. The trunk lies below and behind these.
+HEAD_CENTRE_MM, HEAD_RADIUS_MM = (0.0, 10.0, -70.0), 170.0
+TRUNK_TOP_MM, TRUNK_FRONT_MM = -40.0, 40.0
+MAX_BUST_MM2 = 2.6e5  # A head and shoulders.
+MIN_FACE_MM2 = 4e3  # Half of a baby's face.
+ON_FACE_MM = 6.0  # The lattice's vertices lie closer together than this.
+# Two fits are of one face if this share of one lies this near the other, as a hollow print's walls do.
+SAME_FACE_SHARE, SAME_FACE_MM = 0.4, 12.0
+# One face between the typical and the retruded finds nearly all that either does.
+GLANCE_RETRUSION = 0.7
+GLANCE_TIPS, GLANCE_GUESSES = 24, 20  # For each head's worth of surface.
+SEARCH_EFFORT = 3
+EVERY_ROLL_TIPS = 48
+# A guess on a face scores below this, and nearly every one on an ear or a collar above it.
+PROMISING_MISFIT = 0.32
+DOUBTFUL_MISFIT = 0.45  # The most severe faces score up to this.
+MOST_FITS = 3
+
+
+class CompanyDetector:
+    def __init__(
+        self, prior: Prior, fitter: Fitter, candidates: CandidateFitter, typical: Finder, retruded: Finder
+    ) -> None:
+        self._fitter, self._candidates, self._finders = fitter, candidates, (typical, retruded)
+        self._between = Finder(
+            prior, fitter, None if retruded.centre is None else GLANCE_RETRUSION * retruded.centre
+        )
+        self._probes = prior.probes
+
+    def finds_another_face(self, scene: Scene, face: Candidate) -> bool:
+        own = _Footprint(self._fitter, face.fit)
+        for start in self._starts(scene, own):
+            if own.holds(self._spots(start)):
+                continue
+            other = self._candidates.run(scene.cloud, start, CAREFUL)
+            if other.likeness.is_face and not own.holds(self._spots(other.fit)):
+                return True
+        return False
+
+    def _starts(self, scene: Scene, own: "_Footprint") -> Iterator[Fit]:
+        patches = _patches(scene, own, round(GLANCE_TIPS * scene.heads))
+        if len(patches.tips):
+            count = round(GLANCE_GUESSES * scene.heads)
+            yield from _promising(
+                self._between,
+                self._between.likeliest(scene, patches, count, DOUBTFUL_MISFIT),
+                PROMISING_MISFIT,
+            )
+        if not _has_more_than_a_bust(scene, own.fit):
+            return
+        rest = Scene(scene.cloud.part(own.gaps_mm(scene.cloud.points) > ON_FACE_MM), scene.mm)
+        patches = _patches(rest, own, round(SEARCH_EFFORT * GLANCE_TIPS * rest.heads))
+        for finder in self._finders:
+            count = round(SEARCH_EFFORT * GLANCE_GUESSES * rest.heads)
+            yield from _promising(finder, finder.likeliest(rest, patches, count), DOUBTFUL_MISFIT)
+        patches = _patches(rest, own, EVERY_ROLL_TIPS)
+        yield from _promising(
+            self._finders[1], self._finders[1].at_every_roll(rest, patches), DOUBTFUL_MISFIT
+        )
+
+    def _spots(self, fit: Fit) -> Tensor:
+        return fit.placement.apply(rows(self._fitter.shape(fit.coefficients), self._probes))
+
+
+class _Footprint:
+    """The part of the surface that a fit lies on."""
+
+    def __init__(self, fitter: Fitter, fit: Fit) -> None:
+        self.fit, self._points_mm = fit, fitter.shape(fit.coefficients)
+        self._index = neighbours.index(self._points_mm)
+
+    def gaps_mm(self, points: Tensor) -> Tensor:
+        points_mm = self.fit.placement.undo(points)
+        steps = rows(self._points_mm, self._index.nearest(points_mm)[:, 0]) - points_mm
+        return dot(steps, steps).sqrt()
+
+    def holds(self, points: Tensor) -> bool:
+        return bool((self.gaps_mm(points) < SAME_FACE_MM).float().mean() > SAME_FACE_SHARE)
+
+
+def _patches(scene: Scene, own: _Footprint, count: int) -> Patches:
+    """Return the boldest tips off the face: `count` fine ones, and half as many coarse ones."""
+    parts = []
+    for voxels, wanted in ((scene.fine, count), (scene.coarse, count // 2)):
+        tips = voxels.tips[: 2 * wanted]
+        parts.append(voxels.patches(tips[own.gaps_mm(tips) > ON_FACE_MM][:wanted]))
+    return Patches.joined(*parts)
+
+
+def _promising(finder: Finder, guesses: Guesses, limit: float) -> Iterator[Fit]:
+    for turn in range(min(MOST_FITS, int((guesses.misfit < limit).sum()))):
+        yield finder.start(guesses[turn])
+
+
+def _has_more_than_a_bust(scene: Scene, face: Fit) -> bool:
+    points_mm = face.placement.undo(scene.fine.points)
+    offsets = points_mm - points_mm.new_tensor(HEAD_CENTRE_MM)
+    in_trunk = (points_mm[:, 1] < TRUNK_TOP_MM) & (points_mm[:, 2] < TRUNK_FRONT_MM)
+    elsewhere = ~in_trunk & (dot(offsets, offsets) > HEAD_RADIUS_MM**2)
+    return bool(scene.area_mm2 > MAX_BUST_MM2 or elsewhere.float().mean() * scene.area_mm2 > MIN_FACE_MM2)
