@@ -107,7 +107,7 @@ def thickened(scan: Scan, _: np.random.Generator, mm: float) -> Scan:
 def sampled(
     scan: Scan, rng: np.random.Generator, per_mm2: float, noise_mm: float, uneven: bool = False
 ) -> Scan:
-    """As a point cloud, strewn at random. An uneven one is five times as dense on one side as on the other."""
+    """As a point cloud, strewn at random. An uneven one is five times as dense on its left."""
     a, b, c = scan.vertices[scan.triangles].transpose(1, 0, 2)
     weights = per_mm2 * np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2
     weights *= np.interp(a[:, 0], [-40, 40], [1 / 3, 5 / 3]) if uneven else 1

@@ -9,6 +9,7 @@ from models.result import MAX_SCAN_BYTES
 from models.scan import foreign, refusals
 
 MESH_SUFFIXES = (".obj", ".ply", ".stl", ".glb", ".off")
+CLOUD_SUFFIXES = (".xyz", ".pts", ".pcd", ".las")  # Read only where a zip has no mesh.
 # Most scans unpack to less. A larger one is measured before it is kept, so a bomb takes little memory.
 TRUSTED_BYTES = 2**25
 # A scanner's folder holds tens of files, and listing millions would take gigabytes.
@@ -64,6 +65,7 @@ def _only_mesh(members: list[zipfile.ZipInfo]) -> zipfile.ZipInfo:
     # macOS adds a hidden companion, with the same suffix, for every file.
     files = [m for m in members if not (m.filename.endswith("/") or _is_companion(m.filename))]
     meshes = [member for member in files if foreign.suffix_of(member.filename) in MESH_SUFFIXES]
+    meshes = meshes or [member for member in files if foreign.suffix_of(member.filename) in CLOUD_SUFFIXES]
     if len(meshes) > 1:
         raise refusals.multiple_meshes(len(meshes))
     if meshes:

@@ -12,6 +12,7 @@ _MESH_FORMATS = {
     ".3df": ("Cliniface .3df files", _IN_OWN_SOFTWARE.format("Cliniface")),
     ".blend": ("Blender files", _IN_OWN_SOFTWARE.format("Blender")),
     ".gltf": ("text glTF files", "Export the scan as binary glTF (GLB) or OBJ."),
+    **{suffix: (f"{suffix} point clouds", "Export the points as PLY.") for suffix in (".laz", ".e57")},
     ".dcm": ("DICOM images", f"Extract the skin's surface first. {refusals.EXPORT}"),
     **dict.fromkeys((".wrl", ".vrml"), ("VRML (.wrl) files", refusals.EXPORT)),
     **dict.fromkeys((".usdz", ".usdc", ".usda", ".usd"), ("USD and USDZ (.usdz) files", refusals.EXPORT)),
@@ -20,13 +21,12 @@ _MESH_FORMATS = {
         for suffix in (".fbx", ".dae", ".3ds", ".3mf", ".x3d", ".vtk", ".vtp", ".drc", ".step", ".stp")
     },
 }
-_POINT_CLOUDS = (".xyz", ".pcd", ".pts", ".las", ".laz", ".e57")
 _ARCHIVES = (".zip", ".gz", ".tar", ".tgz", ".7z", ".rar", ".bz2", ".xz")
 _PICTURES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".heic")
 _SIGNATURES = (
     (0, b"#VRML", ".wrl"), (0, b"PXR-USDC", ".usdc"), (0, b"#usda", ".usda"), (0, b"Kaydara FBX", ".fbx"),
     (0, b"BLENDER", ".blend"), (0, b"# vtk", ".vtk"), (0, b"DRACO", ".drc"), (128, b"DICM", ".dcm"),
-    (0, b"# .PCD", ".pcd"), (0, b"LASF", ".las"), (0, b"ASTM-E57", ".e57"),
+    (0, b"ASTM-E57", ".e57"),
     (257, b"ustar", ".tar"), (0, b"7z\xbc\xaf", ".7z"), (0, b"Rar!", ".rar"), (0, b"\xfd7zXZ", ".xz"),
     (0, b"PK\x03\x04", ".zip"), (0, b"\x1f\x8b\x08", ".gz"),
     (0, b"\xff\xd8\xff", ".jpg"), (0, b"\x89PNG", ".png"),
@@ -43,14 +43,12 @@ def suffix_by_signature(data: bytes) -> str | None:
 
 
 def is_foreign_mesh(suffix: str) -> bool:
-    return suffix in _MESH_FORMATS or suffix in _POINT_CLOUDS
+    return suffix in _MESH_FORMATS
 
 
 def refusal_for(suffix: str) -> Refused:
     if suffix in _MESH_FORMATS:
         return refusals.unsupported(*_MESH_FORMATS[suffix])
-    if suffix in _POINT_CLOUDS:
-        return refusals.point_cloud()
     if suffix in _ARCHIVES:
         return refusals.unsupported(
             "this kind of archive", "Send the mesh itself, gzipped or in a plain zip."

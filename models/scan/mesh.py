@@ -56,9 +56,7 @@ def check(scan: Scan) -> None:
         raise refusals.invalid_indices() if len(scan.triangles) else refusals.empty()
     if not -MAX_COORDINATE < scan.vertices.min() <= scan.vertices.max() < MAX_COORDINATE:
         raise refusals.invalid_coordinates()
-    if len(scan.triangles) == 0:
-        raise refusals.point_cloud()
-    if scan.triangles.min() < 0 or scan.triangles.max() >= len(scan.vertices):
+    if scan.triangles.min(initial=0) < 0 or scan.triangles.max(initial=0) >= len(scan.vertices):
         raise refusals.invalid_indices()
 
 
@@ -67,12 +65,16 @@ def weld(scan: Scan) -> Scan:
     vertices = scan.vertices + 0.0  # Gives -0.0 the bits of 0.0.
     triangles = _distinct(_first_equal(vertices.view(np.uint64).T)[scan.triangles])
     if len(triangles) == 0:
-        raise refusals.point_cloud()
+        raise refusals.point_cloud("Its triangles have no area")
     used = np.zeros(len(vertices), bool)
     used[triangles] = True
     if used.all():
         return Scan(vertices, triangles)
     return Scan(vertices.compress(used, axis=0), (np.cumsum(used) - 1).take(triangles))
+
+
+def distinct_points(points: Floats) -> Floats:
+    return points.compress(_first_equal((points + 0.0).view(np.uint64).T) == np.arange(len(points)), axis=0)
 
 
 def _distinct(triangles: Integers) -> Integers:

@@ -29,6 +29,9 @@ def _check_claims(header: Header, body_bytes: int) -> None:
         raise refusals.overclaimed()
     counts = {element.name: element.count for element in header.elements}
     refusals.check_counts(vertices=counts.get("vertex", 0), triangles=counts.get("face", 0))
+    if any(held.name == "scale_0" for element in header.elements for held in element.properties):
+        # Their centres hover round the surface, wherever the picture came out best.
+        raise refusals.unsupported("Gaussian splats", "Export the scan as a mesh or a point cloud.")
     if "tristrips" in counts:
         raise refusals.unsupported("PLY files of triangle strips")
 

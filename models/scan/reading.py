@@ -9,6 +9,8 @@ import numpy as np
 
 from models.result import MAX_SCAN_BYTES
 from models.scan import archives, foreign, mesh, refusals, stl
+from models.scan.clouds import formats as clouds
+from models.scan.clouds.surfacing import surface_through
 from models.scan.glb import read_glb
 from models.scan.mesh import Scan
 from models.scan.obj import read_obj
@@ -28,6 +30,7 @@ _TEXT_FORMATS: tuple[tuple[str, Callable[[str], Scan]], ...] = (
     (r"\A(?:\s|#[^\r\n]*)*+(?:ST)?C?N?OFF[\s\d]", read_off),
     (r"(?i)\A\s*solid[^\r\n]*\s+(?:facet|endsolid)", stl.read_text_stl),
     (r"(?:\A|[\r\n])[ \t]*+(?:[vf][ \t]++(?:[-+.\d]|(?i:nan|inf))|mtllib )", read_obj),
+    (clouds.XYZ, clouds.read_xyz),
 )
 
 
@@ -52,8 +55,15 @@ def read_mesh(data: bytes, name: str = "") -> Scan:
 
 def prepared(scan: Scan) -> Scan:
     """Return the mesh checked and welded, or a point cloud's surface."""
-    mesh.check(scan)
-    return replace(mesh.weld(scan), space=scan.space)
+    if len(scan.triangles):
+        mesh.check(scan)
+        return replace(mesh.weld(scan), space=scan.space)
+    if len(scan.vertices) > refusals.MAX_POINTS:
+        raise refusals.too_many_points()
+    # A depth camera writes NaN where it saw nothing.
+    seen = replace(scan, vertices=scan.vertices[~np.isnan(scan.vertices).all(1)])
+    mesh.check(seen)
+    return replace(mesh.weld(surface_through(seen.vertices)), space=scan.space, meshed=False)
 
 
 def scan_bytes(path: Path) -> bytes:
@@ -69,6 +79,10 @@ def _read(data: bytes, suffix: str) -> Scan:
         return read_ply(data)
     if data.startswith(b"glTF"):
         return read_glb(data)
+    if data.startswith(b"LASF"):
+        return clouds.read_las(data)
+    if re.match(clouds.PCD, data):
+        return clouds.read_pcd(data)
     if signed := foreign.suffix_by_signature(data):
         raise foreign.refusal_for(signed)
     if stl.is_whole(data):

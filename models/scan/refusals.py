@@ -6,6 +6,8 @@ from models.result import MAX_SCAN_BYTES, Refused
 MAX_TRIANGLES = 8_000_000
 # What that many triangles need when they share no vertices.
 MAX_VERTICES = 3 * MAX_TRIANGLES
+# A point cloud's neighbourhoods take more memory and time than a mesh's triangles.
+MAX_POINTS = 5_000_000
 
 EXPORT = "Export the scan as a triangle mesh in OBJ, PLY, STL, GLB or OFF format."
 DECIMATE = "Crop the scan to the head, or reduce it to about 200,000 triangles, and export it again."
@@ -51,11 +53,11 @@ def invalid_indices() -> Refused:
     )
 
 
-def point_cloud() -> Refused:
+def point_cloud(cause: str) -> Refused:
     return Refused(
         "point_cloud",
-        "The file is a point cloud, with no triangles. "
-        f"Have the scanner's software build a surface from it. {EXPORT}",
+        f"The file holds only points, and they make no usable surface. {cause}. Export the scan at the "
+        "scanner's full resolution, as a triangle mesh or with its points about 1 mm apart.",
     )
 
 
@@ -69,6 +71,13 @@ def too_large() -> Refused:
     return Refused(
         "file_too_large",
         f"The file is larger than {MAX_SCAN_BYTES >> 20} MiB, packed or unpacked. {DECIMATE}",
+    )
+
+
+def too_many_points() -> Refused:
+    return Refused(
+        "too_many_triangles",
+        f"The point cloud has more than {MAX_POINTS:,} points. Crop it to the head, and export it again.",
     )
 
 

@@ -79,7 +79,9 @@ CASES = {
     "two meshes": (zipped({"a.obj": obj(), "b.PLY": SAMPLES["ply"]}), "", "multiple_meshes", "2 meshes"),
     "OBJ cloud": (obj(faces=[]), "", "point_cloud", "surface"),
     "PLY cloud": (textured_ply("<", faces=[]), "", "point_cloud", "surface"),
-    "XYZ cloud": (b"1 2 3\n4 5 6\n", "a.xyz", "point_cloud", "surface"),
+    "XYZ cloud": (b"1 2 3\n4 5 6\n", "a.xyz", "point_cloud", "too few"),
+    "E57": (b"ASTM-E57" + NOISE, "", "unsupported_format", "PLY"),
+    "splats": (textured_ply("<", faces=[]).replace(b" red", b" scale_0"), "", "unsupported_format", "splats"),
     "index zero": (obj() + b"f 0 1 2\n", "", "invalid_indices", "out of range"),
     "index before the start": (obj() + b"f -999 1 2\n", "", "invalid_indices", "out of range"),
     "index past 64 bits": (obj() + b"f 18446744073709551617 2 3\n", "", "invalid_indices", "out of range"),
@@ -246,7 +248,3 @@ def test_a_file_past_the_limit_is_refused(tmp_path):
         file.truncate(MAX_SCAN_BYTES + 1)
     with pytest.raises(Refused, match="256 MiB"):
         scan_bytes(tmp_path / "sparse.obj")
-
-
-def test_real_point_cloud(shared_data):
-    assert refusal((shared_data / "scans/point-cloud.ply").read_bytes()).code == "point_cloud"

@@ -42,7 +42,7 @@ class NoseFilter:
         )
 
     def propose(self, patches: Patches, count: int) -> Placement:
-        """Return the best `count` of the placements. Each tip offers its best, and its best at another roll."""
+        """Return the best `count` placements. Each tip offers its best, and its best at another roll."""
         scores, sizes = self._scores(patches.points_mm).view(-1, len(SCALES), ROLLS).max(1)
         first = scores.argmax(1)
         second = torch.where(self._is_across[first], scores, -1).argmax(1)

@@ -1,0 +1,1 @@
+"""Point clouds: their formats, and the surface through their points."""
