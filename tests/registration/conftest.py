@@ -1,29 +1,18 @@
-from dataclasses import dataclass
-
 import numpy as np
 import pytest
 import torch
 
 from models.hints import Hints
-from models.scan import Scan
 from models.simulation.population import load_population
-from models.simulation.scans import SimulatedScan, make_scan
+from models.simulation.scans import make_scan
 from models.subject import Subject
-
-
-@dataclass(frozen=True)
-class KnownScan(SimulatedScan, Scan):
-    pass
 
 
 @pytest.fixture(scope="session")
 def register(starter):
     def register(scan, units=None, landmarks=None, **more):
         points = tuple((name, tuple(point.tolist())) for name, point in (landmarks or {}).items())
-        return starter.registrar.register(
-            Scan(scan.vertices, scan.triangles) if type(scan) is SimulatedScan else scan,
-            Hints(units, points=points, **more),
-        )
+        return starter.registrar.register(scan, Hints(units, points=points, **more))
 
     return register
 
@@ -37,8 +26,7 @@ def face():
 @pytest.fixture(scope="session")
 def scan_of(starter):
     def scan_of(face, seed=0):
-        made = make_scan(starter.template, face, np.random.default_rng(seed), posed=False)
-        return KnownScan(made.vertices, made.triangles, made.truth_mm)
+        return make_scan(starter.template, face, np.random.default_rng(seed), posed=False)
 
     return scan_of
 

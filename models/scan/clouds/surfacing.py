@@ -60,7 +60,7 @@ def _fans(near: Neighbourhoods) -> Integers:
 
 
 def _oriented(cloud: Cloud, normals: Floats, neighbours: Integers) -> Floats:
-    """Make the normals agree along the tree that turns least (Hoppe et al. 1992), and mostly point outward."""
+    """Make normals agree along the tree that turns least (Hoppe et al. 1992), and mostly point out."""
     count = len(normals)
     starts, ends = np.repeat(np.arange(count), neighbours.shape[1]), neighbours.ravel()
     turns = 2 - np.abs(np.einsum("ni,nki->nk", normals, normals[neighbours])).ravel()
