@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from datetime import UTC, date, datetime, time
-from typing import get_args
+from typing import Annotated, get_args
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 from sqlalchemy import ColumnElement, case, func, select
 from sqlalchemy.orm import Session
 
@@ -22,6 +22,9 @@ SHORT_ID_CHARACTERS = 8
 READING: tuple[ScreeningAction, ...] = (
     "read", "listed", "exported", "downloaded", "reviewed", "submitted", "rescored", "reference_corrected",
 )  # fmt: skip
+
+# Left to itself, pydantic would read a number as seconds since 1970.
+Day = Annotated[date, BeforeValidator(lambda given: date.fromisoformat(str(given)))]
 
 
 class AuditEvent(Plain):
@@ -60,8 +63,8 @@ class Query(Plain):
     action: Action | None = None
     subject: str | None = Field(default=None, description="An id, or its first eight characters.")
     clinic: str | None = None
-    first_day: date | None = Field(default=None, description="In UTC.")
-    last_day: date | None = Field(default=None, description="In UTC.")
+    first_day: Day | None = Field(default=None, description="In UTC.")
+    last_day: Day | None = Field(default=None, description="In UTC.")
     cursor: int | None = Field(default=None, ge=0, le=2**53)
     limit: int = Field(default=100, ge=1, le=1000)
 

@@ -16,7 +16,9 @@ ANY_KEY = CLINICS | {"admin"}
 ANYONE = ANY_KEY | {None}
 DOWNLOADS = (
     "report.pdf", "fhir.json", "phenopacket.json", "heatmap.ply", "heatmap.glb", "explanation.glb",
-    "front.png", "side.png", "fit.png", "viewer.safetensors",
+    "front.png", "side.png", "fit.png", "viewer.safetensors", "z_score.png", "asymmetry.png",
+    "landmarks.png", "reviews", "visits", "change", "change.pdf", "change-front.png", "change-side.png",
+    "change.ply",
 )  # fmt: skip
 ONE = "/v1/screenings/{screening_id}"
 
@@ -28,6 +30,9 @@ RULES = {
     **{("GET", f"{ONE}/{name}"): CLINICS for name in DOWNLOADS},
     ("POST", f"{ONE}/rescore"): CLINICS,
     ("POST", f"{ONE}/review"): {"clinician"},
+    ("PATCH", ONE): CLINICS,
+    **{("GET", f"{ONE}/{name}"): {"clinician"} for name in ("scan", "erasure")},
+    ("GET", "/v1/terms"): CLINICS,
     ("DELETE", ONE): {"clinician"},
     ("GET", "/v1/models"): ANY_KEY,
     ("GET", "/v1/models/{model_id}"): ANY_KEY,
@@ -92,7 +97,9 @@ def test_another_clinics_screening_is_not_found_by_any_route(backend, client_for
     screening_id = post_scan(owner, scan_file(), patient_ref="P-1").json()["id"]
     finish_next(backend, scored())
     for method, path in (rule for rule in RULES if rule[1].startswith(ONE)):
-        body = {"json": {"decision": "refer"}} if path.endswith("review") else {}
+        body = {"params": {"since": screening_id}} if "/change" in path else {}
+        if path.endswith("review") or method == "PATCH":
+            body = {"json": {"patient_ref": "P-2"} if method == "PATCH" else {"decision": "refer"}}
         real = stranger.request(method, path.format(screening_id=screening_id), **body)
         absent = stranger.request(method, path.format(screening_id="none"), **body)
         assert (real.status_code, real.json()["detail"]) == (404, absent.json()["detail"]), path

@@ -68,6 +68,7 @@ def test_a_filter_that_cannot_match_is_an_error(backend, admin, clinic):
     _, other = screen(backend, clinic, "P-1"), screen(backend, clinic, "P-2")
     senseless = [
         {"subject": "P-1"}, {"subject": ""}, {"subject": "%" * 8}, {"actor": "nobody"}, {"actor": "key:"},
+        {"last_day": "0"},
         {"action": "viewed"}, {"clinic": "Default"}, {"first_day": "2026-02-01", "last_day": "2026-01-31"},
     ]  # fmt: skip
     for filters in senseless:
