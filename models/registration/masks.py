@@ -27,7 +27,7 @@ from models.registration.fitting.surface import Cloud, Surface
 from models.registration.registrar import Registrar
 from models.registration.registration import Registration
 from models.result import MM_PER_UNIT, Refused
-from models.scan import Scan, mesh
+from models.scan import Scan, prepared
 
 CANDIDATES = 12  # The closest triangle is among this many whose middles are nearest.
 BEYOND_MM = 1.5  # A vertex further than this from the template lies past its rim.
@@ -125,10 +125,9 @@ def _contact(found: gaps.Gaps) -> Tensor:
 
 def _register(mask: Scan, registrar: Registrar, template: Template) -> tuple[Registration, Floats]:
     """Return the registration, and the mask's vertices at the scale at which it was made."""
-    mesh.check(mask)
     if len(mask.triangles) == 0:
         raise Refused("invalid_template", "It has no triangles.")
-    scan = mesh.weld(mask)
+    scan = prepared(mask)
     try:
         return registrar.register(scan), mask.vertices
     except Refused:
