@@ -43,7 +43,7 @@ def test_each_vertex_of_a_mask_lands_on_its_own_place(scan, mask, on_mask):
     assert np.median(errors) < 1.8 and np.quantile(errors, 0.99) < 7
     assert apart(mask[0], scan.vertices).mean() > 2 * errors.mean()  # Leaving the mask be would not pass.
     distances = closest_places(scan.vertices, scan.triangles, on_mask.vertices)[2]
-    assert np.median(distances) < 0.1 and np.quantile(distances[on_mask.assessed], 0.99) < 0.7
+    assert np.median(distances) < 0.1 and np.quantile(distances, 0.9) < 0.5
     assert on_mask.assessed.mean() > 0.95
 
 
