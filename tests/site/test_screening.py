@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 from app.core import outcomes
 from app.records.wording import PLACED_MARK
@@ -99,7 +100,8 @@ def test_an_infant_is_measured_and_gets_no_score(clinician):
 def test_every_landmark_is_defined_beside_a_picture(clinician):
     page = clinician.get("/landmarks")
     assert set(re.findall(r'<tr id="(\w+)"', page.text)) == set(LANDMARKS)
-    assert clinician.get("/static/landmarks.png").content.startswith(b"\x89PNG")
+    in_the_docs = Path(__file__).parents[2] / "docs" / "images" / "landmarks.png"
+    assert clinician.get("/static/landmarks.png").content == in_the_docs.read_bytes()
 
 
 def test_the_page_refreshes_only_while_the_screening_waits(clinician, backend):

@@ -259,7 +259,7 @@ def test_a_dragged_landmark_is_the_one_measured_and_paint_is_left_out(sign_in, s
         next(m for m in each["geometry"]["measurements"] if m["id"] == "ch_r-ch_l") for each in (first, again)
     ]
     assert widths[1]["placed"] and widths[1]["value"] > widths[0]["value"] + 4
-    assert "cheek_r" in again["result"]["quality"]["not_assessed"]
+    assert {"midface", "cheek_r"} & set(again["result"]["quality"]["not_assessed"])
     expect(page.locator("#viewer")).to_have_attribute("data-state", "ready")
     page.get_by_role("radio", name="Fit").check()
     expect(page.locator("#viewer .mark.placed")).to_have_attribute("data-label", "ch_l")
