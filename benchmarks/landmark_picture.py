@@ -33,7 +33,7 @@ SIDE = {
 
 def draw_view(axes: Axes, template: Template, degrees: float, labels: dict[str, tuple[int, int]]) -> None:
     face = template.vertices_mm.double().numpy()
-    vertices, triangles = trimesh.remesh.subdivide(face, template.triangles.numpy())  # type: ignore[no-untyped-call]
+    vertices, triangles = trimesh.remesh.subdivide(face, template.triangles.numpy())
     seen = (face @ turn(degrees).T)[:, :2]
     half = (np.ptp(seen, axis=0) / PIXELS).max() / FILLED * np.array(PIXELS) / 2
     (left, bottom), (right, top) = (seen.min(0) + seen.max(0)) / 2 + [-half, half]
