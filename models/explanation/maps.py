@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from models.geometry.mesh import Array
-from models.geometry.normals import vertex_normals
 from models.geometry.pose import face_size, fit_rigid
 from models.geometry.template import Template
 
@@ -38,14 +37,11 @@ def make_maps(
     surface_sd: Tensor,
 ) -> Maps:
     """`expected_mm` is aligned to the face, and `surface_sd` is that of Norms."""
-    paired = assessed & assessed[template.mirror]
-    mirrored = template.mirrored(face_mm)
-    mirrored = fit_rigid(mirrored, face_mm, paired + 1e-6).apply(mirrored)
-    face, expected, mirror, step = (
-        each.detach().cpu().double().numpy() for each in (face_mm, expected_mm, mirrored, step_mm)
+    face, expected, step, normals, triangles, seen = (
+        each.detach().cpu().numpy()
+        for each in (face_mm, expected_mm, step_mm, template.normals(face_mm), template.triangles, assessed)
     )
-    triangles, seen, both = (each.cpu().numpy() for each in (template.triangles, assessed, paired))
-    normals = vertex_normals(face, triangles)
+    asymmetry_mm, paired = asymmetry(template, face_mm, assessed, normals)
     sd_mm = surface_sd.numpy() * float(face_size(torch.from_numpy(expected)))
     return Maps(
         triangles=triangles,
@@ -53,13 +49,21 @@ def make_maps(
         normals=normals,
         expected_mm=expected,
         assessed=seen,
-        paired=both,
+        paired=paired,
         step_mm=step,
         evidence=dot(step, face - expected).clip(min=0) * seen,
         gradient_mm=dot(step, normals) * seen,
         z=dot(face - expected, normals) / sd_mm * seen,
-        asymmetry_mm=dot(face - mirror, normals) * both,
+        asymmetry_mm=asymmetry_mm,
     )
+
+
+def asymmetry(template: Template, face_mm: Tensor, assessed: Tensor, normals: Array) -> tuple[Array, Array]:
+    """Return how far the face stands out from its mirror image, and where both sides were assessed."""
+    paired, mirrored = assessed & assessed[template.mirror], template.mirrored(face_mm)
+    offsets = face_mm - fit_rigid(mirrored, face_mm, paired + 1e-6).apply(mirrored)
+    both = paired.cpu().numpy()
+    return dot(offsets.cpu().numpy(), normals) * both, both
 
 
 def dot(a: Array, b: Array) -> Array:

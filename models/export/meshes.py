@@ -1,14 +1,15 @@
 """The maps and morphs as PLY and GLB files."""
 
 import json
+from collections.abc import Mapping
 
 import numpy as np
 
 from models.explanation.maps import Maps
 from models.export.glb import Part, write_glb
 from models.export.render import CLAY
-from models.export.scales import ASYMMETRY, GRADIENT, PALETTE, Z_SCORE, Scale
-from models.geometry.mesh import Array
+from models.export.scales import ASYMMETRY, GRADIENT, PALETTE, Z_SCORE, Layer
+from models.export.shown import Shown
 from models.result import ModelRef
 from models.scan.writing import write_ply
 
@@ -17,27 +18,32 @@ SPACING_MM = 180.0
 GRID_PER_UNIT = 1024
 
 
-def heatmap_ply(maps: Maps, in_scan: Array, model: ModelRef) -> bytes:
-    """Return the heatmap on the vertices `in_scan`: the face in the scan's own frame and units."""
-    colours = GRADIENT.paint(maps.gradient_mm, maps.assessed)
-    values = {"gradient": maps.gradient_mm, "z_score": maps.z, "asymmetry": maps.asymmetry_mm}
+def map_ply(face: Shown, layers: Mapping[str, Layer], model: ModelRef) -> bytes:
+    """Return the face in the scan's own frame and units, with every layer's values and the first's colours."""
+    first, *_ = layers.values()
     properties = {
-        **dict(zip(("red", "green", "blue"), colours.T, strict=True)),
+        **dict(zip(("red", "green", "blue"), first.colours().T, strict=True)),
         **{
-            name: (np.rint(each * GRID_PER_UNIT) / GRID_PER_UNIT).astype(np.float32)
-            for name, each in values.items()
+            name: (np.rint(layer.values * GRID_PER_UNIT) / GRID_PER_UNIT).astype(np.float32)
+            for name, layer in layers.items()
         },
-        "assessed": maps.assessed.astype(np.uint8),
+        "assessed": first.assessed.astype(np.uint8),
     }
     # Quoting keeps any id on one line of ASCII.
-    comments = [f"FaceScreen model {json.dumps(model.id)}", f"reference {model.reference}", _legend(GRADIENT)]
-    return write_ply(in_scan, maps.triangles, properties, comments)
+    comments = [
+        f"FaceScreen model {json.dumps(model.id)}",
+        f"reference {model.reference}",
+        first.scale.legend,
+    ]
+    # In a mirrored scan's frame, the same winding would face inward.
+    triangles = face.triangles[:, ::-1] if np.linalg.det(face.to_scan) < 0 else face.triangles
+    return write_ply(face.in_scan, triangles, properties, comments)
 
 
 def heatmap_glb(maps: Maps, model: ModelRef) -> bytes:
     """Return the heatmap upright, facing +z and in metres, as glTF asks."""
     part = Part(maps.face_mm, GRADIENT.paint(maps.gradient_mm, maps.assessed), maps.normals)
-    extras = {"model": model.model_dump(), "legends": {"heatmap": _legend(GRADIENT)}}
+    extras = {"model": model.model_dump(), "legends": {"heatmap": GRADIENT.legend}}
     return write_glb({"heatmap": part}, maps.triangles, extras)
 
 
@@ -54,12 +60,5 @@ def explanation_glb(maps: Maps, model: ModelRef) -> bytes:
     }
     places = [(column * SPACING_MM, row * SPACING_MM, 0.0) for row in (0.6, -0.6) for column in (-1, 0, 1)]
     parts = {name: Part(*shown[name], place_mm=place) for name, place in zip(shown, places, strict=True)}
-    legends = {"heatmap": _legend(GRADIENT), "z_score": _legend(Z_SCORE), "asymmetry": _legend(ASYMMETRY)}
+    legends = {"heatmap": GRADIENT.legend, "z_score": Z_SCORE.legend, "asymmetry": ASYMMETRY.legend}
     return write_glb(parts, maps.triangles, {"model": model.model_dump(), "legends": legends})
-
-
-def _legend(scale: Scale) -> str:
-    return (
-        f"{scale.title}: blue -{scale.limit:g} {scale.unit} ({scale.low}), white 0, "
-        f"red +{scale.limit:g} {scale.unit} ({scale.high}), grey not assessed"
-    )

@@ -1,45 +1,24 @@
-"""Pictures for the page and the report."""
+"""Pictures of the scan itself, by which a person can check the fit."""
 
 import io
 import zlib
-from functools import cache, lru_cache
+from collections.abc import Collection
+from functools import cache
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from models.explanation.maps import Maps
-from models.export.render import Surface, render, turn
-from models.export.scales import GRADIENT, NOT_ASSESSED_COLOUR, PALETTE
+from models.anatomy import LANDMARKS
+from models.export.render import Surface, project, render, turn
+from models.export.shown import Shown
 from models.geometry.mesh import Array
-from models.result import ModelRef
 
 VIEW = (360, 420)
-FOOTER_HEIGHT = 92
 INK = "#333333"
 FIT_COLOUR = (67, 147, 195)
-
-
-def heatmap_pictures(maps: Maps, model: ModelRef) -> dict[str, bytes]:
-    """Return the heatmap from the front and from its more unusual side, each with its legend and model."""
-    colours = GRADIENT.paint(maps.gradient_mm, maps.assessed)
-    left = bool(np.abs(maps.gradient_mm) @ np.sign(maps.face_mm[:, 0]) > 0)
-    views = {
-        "front.png": (0, ("R", "L")),
-        "side.png": (-90, ("", "Left side")) if left else (90, ("Right side", "")),
-    }
-    # One scale for both views, or the narrower profile could be drawn larger.
-    frame = maps.face_mm[np.r_[maps.face_mm.argmin(0), maps.face_mm.argmax(0)]]
-    pictures = {}
-    for name, (degrees, corners) in views.items():
-        picture = _sheet(model).copy()
-        # Leaving out what faces away halves the work in profile.
-        towards = maps.normals @ turn(degrees)[2] > -0.2
-        triangles = maps.triangles[towards[maps.triangles].any(1)] if degrees else maps.triangles
-        surface = Surface(maps.face_mm, triangles, colours, maps.normals)
-        picture.paste(render([surface], VIEW, turn(degrees), frame))
-        _label(picture, corners)
-        pictures[name] = _png(picture)
-    return pictures
+# Okabe and Ito's blue and vermilion, which colour-blind eyes tell apart. Their shapes differ too.
+FOUND_COLOUR, PLACED_COLOUR = "#0072b2", "#d55e00"
+LANDMARK_VIEW, KEY_HEIGHT, DOT_RADIUS = (680, 760), 56, 6
 
 
 def fit_picture(scan: Surface, fit: Surface | None) -> bytes:
@@ -62,8 +41,36 @@ def fit_picture(scan: Surface, fit: Surface | None) -> bytes:
     picture = Image.new("RGB", (VIEW[0] * len(views), VIEW[1] + 30), "white")
     for index, view in enumerate(views):
         picture.paste(view, (VIEW[0] * index, 0))
-    ImageDraw.Draw(picture).text((picture.width / 2, VIEW[1] + 14), caption, INK, _font(16), "mm")
-    return _png(picture)
+    ImageDraw.Draw(picture).text((picture.width / 2, VIEW[1] + 14), caption, INK, font(16), "mm")
+    return png(picture)
+
+
+def landmark_picture(scan: Surface, face: Shown, placed: Collection[str]) -> bytes:
+    """Return the LANDMARKS on the upright scan, from the front and from each side."""
+    (width, height), views = LANDMARK_VIEW, {90: "Right side", 0: "Front", -90: "Left side"}
+    picture = Image.new("RGB", (width * len(views), height + KEY_HEIGHT), "white")
+    draw, frame = ImageDraw.Draw(picture), face.extremes_mm * 1.1
+    for index, (degrees, title) in enumerate(views.items()):
+        rotation, left = turn(degrees), index * width
+        # The scan is too coarse to gain from more pixels, and the marks are drawn afterwards.
+        view = render([scan], (width // 2, height // 2), rotation, frame)
+        picture.paste(view.resize(LANDMARK_VIEW, Image.Resampling.BILINEAR), (left, 0))
+        draw.text((left + 16, 10), title, INK, font(28), stroke_width=3, stroke_fill="white")
+        columns, rows, _ = project(face.landmarks_mm @ rotation.T, frame @ rotation.T, LANDMARK_VIEW).tolist()
+        for name, column, row in zip(LANDMARKS, columns, rows, strict=True):
+            if not name.endswith({90: "_l", -90: "_r"}.get(degrees, " ")):
+                _mark(draw, left + column, row, name in placed)
+    for left, by_hand, words in ((30, False, "Found by the fit"), (330, True, "Placed by a person")):
+        _mark(draw, left, height + KEY_HEIGHT / 2, by_hand)
+        draw.text((left + 20, height + KEY_HEIGHT / 2), words, INK, font(28), "lm")
+    return png(picture)
+
+
+def _mark(draw: ImageDraw.ImageDraw, x: float, y: float, placed: bool) -> None:
+    if placed:
+        draw.regular_polygon((x, y, 2 * DOT_RADIUS), 4, 45, PLACED_COLOUR, "white")
+    else:
+        draw.circle((x, y), DOT_RADIUS, FOUND_COLOUR, "white")
 
 
 def _surroundings(scan: Array, fit: Array) -> Array:
@@ -72,38 +79,12 @@ def _surroundings(scan: Array, fit: Array) -> Array:
     return np.concatenate([fit, scan[distances < 2 * np.ptp(fit[:, 1])]])
 
 
-@lru_cache(maxsize=8)
-def _sheet(model: ModelRef) -> Image.Image:
-    width, top = VIEW
-    sheet = Image.new("RGB", (width, top + FOOTER_HEIGHT), "white")
-    draw, (start, end) = ImageDraw.Draw(sheet), (14, width - 110)
-    draw.text((start, top + 2), GRADIENT.title, INK, _font(13))
-    sheet.paste(Image.fromarray(PALETTE[None, :-1]).resize((end - start, 12)), (start, top + 22))
-    limit = f"{GRADIENT.limit:g} {GRADIENT.unit}"
-    draw.text((start, top + 37), f"{limit} {GRADIENT.low}", INK, _font(12))
-    draw.text(((start + end) / 2, top + 37), "0", INK, _font(12), "ma")
-    draw.text((end, top + 37), f"{limit} {GRADIENT.high}", INK, _font(12), "ra")
-    draw.rectangle((end + 24, top + 22, width - 14, top + 33), NOT_ASSESSED_COLOUR)
-    draw.text((end + 24, top + 37), "not assessed", INK, _font(12))
-    draw.text((start, top + 58), f"Model: {model.id}", INK, _font(12))
-    simulated = model.reference == "simulated"
-    reference = "Simulated reference: not for clinical decisions" if simulated else "Reference: a real cohort"
-    draw.text((start, top + 73), reference, INK, _font(12))
-    return sheet
-
-
-def _label(picture: Image.Image, corners: tuple[str, str]) -> None:
-    draw = ImageDraw.Draw(picture)
-    draw.text((14, 8), corners[0], INK, _font(14))
-    draw.text((picture.width - 14, 8), corners[1], INK, _font(14), "ra")
-
-
 @cache
-def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+def font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(size)
 
 
-def _png(picture: Image.Image) -> bytes:
+def png(picture: Image.Image) -> bytes:
     buffer = io.BytesIO()
     # Run-length matching is the quickest setting, and on smooth shading also among the smallest.
     picture.save(buffer, "PNG", compress_level=1, compress_type=zlib.Z_RLE)

@@ -21,6 +21,7 @@ AMBIENT = 0.42
 BATCH_PIXELS = 40_000
 # A tangle of huge triangles could take hours. Past this many coats of the picture, the largest are left out.
 MOST_OVERDRAW = 200
+DEPTHS = 65_500  # Two bytes, less room for rounding and for the background.
 
 
 @dataclass(frozen=True)
@@ -53,20 +54,26 @@ def render(
     starts = np.cumsum([0, *(len(surface.vertices) for surface in surfaces[:-1])])
     triangles = np.concatenate([s.triangles + start for s, start in zip(surfaces, starts, strict=True)])
     colours = np.concatenate([_shade(surface, rotation) for surface in surfaces])
-    points = _project(vertices, vertices if frame is None else frame @ rotation.T, size)
-    return _rasterise(points, triangles, colours, size)
+    points = project(vertices, vertices if frame is None else frame @ rotation.T, size)
+    return Image.fromarray(rasterise(points, triangles, colours.T, (255, 255, 255), size))
+
+
+def lighting(normals: Array, rotation: Array) -> Array:
+    """Return how squarely each point faces the light, from 0 to 1."""
+    lit: Array = np.abs(normals @ (LIGHT @ rotation)).clip(max=1)
+    return lit
 
 
 def _shade(surface: Surface, rotation: Array) -> Array:
     normals = surface.normals
     if normals is None:
         normals = vertex_normals(surface.vertices, surface.triangles)
-    light = AMBIENT + (1 - AMBIENT) * np.abs(normals @ (LIGHT @ rotation))
-    shaded: Array = (light[:, None] * np.asarray(surface.colours)).astype(np.float32)
+    light = AMBIENT + (1 - AMBIENT) * lighting(normals, rotation)
+    shaded: Array = light[:, None] * np.asarray(surface.colours)
     return shaded
 
 
-def _project(vertices: Array, frame: Array, size: tuple[int, int]) -> Array:
+def project(vertices: Array, frame: Array, size: tuple[int, int]) -> Array:
     """Return (3, N) column, row and nearness, in pixels, with pixel centres at whole numbers."""
     across = np.ascontiguousarray(frame.T)
     low, high = across.min(1), across.max(1)
@@ -75,16 +82,23 @@ def _project(vertices: Array, frame: Array, size: tuple[int, int]) -> Array:
     return np.ascontiguousarray(points.T, np.float32)
 
 
-def _rasterise(points: Array, triangles: Array, colours: Array, size: tuple[int, int]) -> Image.Image:
+def rasterise(
+    points: Array, triangles: Array, channels: Array, background: Sequence[int], size: tuple[int, int]
+) -> Array:
+    """Return the (height, width, K) bytes of (K, N) channels from 0 to 255, for K up to 6."""
     width, height = size
-    # Depth sits above the colour's bits, so the largest value at a pixel carries the nearest colour.
-    buffer = np.full(width * height, np.iinfo(np.int64).min + 0xFFFFFF)
-    values = np.concatenate([points, colours.T])
+    # Depth takes a pixel's two highest bytes, so the largest value there carries the nearest channels.
+    buffer = np.full(width * height, int.from_bytes(bytes(background), "little"), "<u8")
+    depth = 2 + (points[2] - points[2].min()) * (DEPTHS / max(float(np.ptp(points[2])), 1e-30))
+    values = np.vstack([points[:2], depth, channels.clip(0.5, 255.4)], dtype=np.float32)
     for batch in _batches(points, triangles, size):
-        pixels, (nearness, red, green, blue) = _fill(values, batch, size)
-        colour = red.astype(np.int32) | green.astype(np.int32) << 8 | blue.astype(np.int32) << 16
-        np.maximum.at(buffer, pixels, (nearness * 256).astype(np.int64) << 24 | colour)
-    return Image.frombytes("RGB", size, buffer.astype("<u4").tobytes(), "raw", "RGBX")
+        pixels, (nearness, *filled) = _fill(values, batch, size)
+        fragments = np.zeros((len(pixels), 8), np.uint8)
+        fragments.view("<u2")[:, 3] = nearness
+        for index, channel in enumerate(filled):
+            fragments[:, index] = channel
+        np.maximum.at(buffer, pixels, fragments.view("<u8")[:, 0])
+    return buffer.view(np.uint8).reshape(height, width, 8)[..., : len(channels)]
 
 
 def _batches(points: Array, triangles: Array, size: tuple[int, int]) -> Iterator[Array]:

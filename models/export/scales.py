@@ -30,12 +30,36 @@ class Scale:
     low: str
     high: str
 
+    def position(self, values: Array) -> Array:
+        """Return where values lie on the scale, from 0 to 1."""
+        return ((values / self.limit).clip(-1, 1) + 1) / 2
+
     def paint(self, values: Array, assessed: Array) -> Array:
         """Return (N, 3) sRGB bytes."""
-        steps = np.rint(((values / self.limit).clip(-1, 1) + 1) / 2 * (_STEPS - 1)).astype(np.intp)
+        steps = np.rint(self.position(values) * (_STEPS - 1)).astype(np.intp)
         return PALETTE.take(np.where(assessed, steps, _STEPS), 0)
+
+    @property
+    def legend(self) -> str:
+        return (
+            f"{self.title}: blue -{self.limit:g} {self.unit} ({self.low}), white 0, "
+            f"red +{self.limit:g} {self.unit} ({self.high}), grey not assessed"
+        )
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A map over the template's vertices."""
+
+    scale: Scale
+    values: Array
+    assessed: Array
+
+    def colours(self) -> Array:
+        return self.scale.paint(self.values, self.assessed)
 
 
 GRADIENT = Scale("Distance from a more typical face", "mm", 5.0, "further in", "further out")
 Z_SCORE = Scale("Distance from the expected face", "SD", 4.0, "further in", "further out")
 ASYMMETRY = Scale("Distance from the mirror image", "mm", 5.0, "flatter side", "fuller side")
+CHANGE = Scale("Change, less expected growth", "mm", 5.0, "inward", "outward")

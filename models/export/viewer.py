@@ -14,9 +14,9 @@ import torch
 from safetensors.numpy import save
 
 from models.anatomy import LANDMARKS
-from models.explanation.maps import Maps
 from models.export.render import Surface
-from models.export.scales import ASYMMETRY, COLOURS, GRADIENT, NOT_ASSESSED_COLOUR, Z_SCORE
+from models.export.scales import COLOURS, NOT_ASSESSED_COLOUR, Layer, Scale
+from models.export.shown import Shown
 from models.geometry.mesh import Array
 from models.geometry.placement import Placement
 from models.result import ModelRef
@@ -28,10 +28,17 @@ LARGEST = np.iinfo(np.int16).max
 
 
 def similarity(shown_mm: Array, in_scan: Array) -> Array:
-    """Return the 4×4 rotation, scaling and shift that takes (N, 3) points nearest to their partners."""
-    placement = Placement.matching(*(torch.tensor(each, dtype=torch.float64) for each in (shown_mm, in_scan)))
+    """Return the 4×4 rotation, scaling and shift that takes (N, 3) points nearest to their partners.
+
+    It also reflects if the scan is a left-handed export, which is then shown the right way round.
+    """
+    covariance = (in_scan - in_scan.mean(0)).T @ (shown_mm - shown_mm.mean(0))
+    signs = np.array([np.copysign(1, np.linalg.det(covariance)), 1, 1])
+    pairs = (torch.tensor(each, dtype=torch.float64) for each in (shown_mm * signs, in_scan))
+    placement = Placement.matching(*pairs)
     matrix = np.eye(4)
     matrix[:3, :3], matrix[:3, 3] = placement.rotation * placement.scale, placement.translation
+    matrix[:3, :3] *= signs
     return matrix
 
 
@@ -45,34 +52,32 @@ def scan_view(scan: Surface, to_scan: Array) -> bytes:
     return _save({"scan": scan.vertices}, {"scan_triangles": scan.triangles.astype(np.uint16)}, to_scan, {})
 
 
-def result_view(scan: Surface, to_scan: Array, maps: Maps, landmarks_mm: Array, model: ModelRef) -> bytes:
-    positions = {
-        "scan": scan.vertices,
-        "face": maps.face_mm,
-        "normalised": maps.face_mm - maps.step_mm,
-        "caricature": maps.face_mm + maps.step_mm,
-        "expected": maps.expected_mm,
+def face_view(
+    face: Shown,
+    scan: Surface | None,
+    layers: Mapping[str, Layer],
+    morphs_mm: Mapping[str, Array],
+    model: ModelRef,
+) -> bytes:
+    """Return a registered face with its maps, and with other positions of its vertices, by name."""
+    positions = {"face": face.vertices_mm, **morphs_mm}
+    arrays = {"triangles": face.triangles.astype(np.uint16), "assessed": face.assessed.astype(np.uint8)}
+    for name, layer in layers.items():
+        arrays |= {name: _int16(layer.values * 100), f"{name}_assessed": layer.assessed.astype(np.uint8)}
+    if scan is not None:
+        positions["scan"], arrays["scan_triangles"] = scan.vertices, scan.triangles.astype(np.uint16)
+    about = {
+        "model": model.model_dump(),
+        "scales": {name: _plain(layer.scale) for name, layer in layers.items()},
+        "not_assessed_colour": NOT_ASSESSED_COLOUR,
+        "landmarks": dict(zip(LANDMARKS, face.landmarks_mm.astype(float).round(2).tolist(), strict=True)),
     }
-    shown = {
-        "gradient": (GRADIENT, maps.gradient_mm),
-        "z": (Z_SCORE, maps.z),
-        "asymmetry": (ASYMMETRY, maps.asymmetry_mm),
-    }
-    arrays: dict[str, Array] = {
-        "scan_triangles": scan.triangles.astype(np.uint16),
-        "triangles": maps.triangles.astype(np.uint16),
-        "assessed": maps.assessed.astype(np.uint8),
-        "asymmetry_assessed": maps.paired.astype(np.uint8),
-        **{name: _int16(values * 100) for name, (_, values) in shown.items()},
-    }
-    scales = {
-        name: {"min": -s.limit, "max": s.limit, "unit": s.unit, "colours": COLOURS}
-        | {"title": s.title, "low": s.low, "high": s.high}
-        for name, (s, _) in shown.items()
-    }
-    about = {"model": model.model_dump(), "scales": scales, "not_assessed_colour": NOT_ASSESSED_COLOUR}
-    landmarks = dict(zip(LANDMARKS, landmarks_mm.astype(float).round(2).tolist(), strict=True))
-    return _save(positions, arrays, to_scan, {**about, "landmarks": landmarks})
+    return _save(positions, arrays, face.to_scan, about)
+
+
+def _plain(scale: Scale) -> dict[str, object]:
+    ends = {"min": -scale.limit, "max": scale.limit, "low": scale.low, "high": scale.high}
+    return {"title": scale.title, "unit": scale.unit, "colours": COLOURS, **ends}
 
 
 def _save(
