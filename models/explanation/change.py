@@ -11,8 +11,8 @@ from models.explanation.surface import graph_of, smoothed, vertex_areas
 from models.geometry.template import Template
 from models.result import RegionChange
 
-# About 3 mm: evens out a scanner's noise, and keeps the height of a change the size of a nose's tip.
-SMOOTHING_PASSES = 4
+# Registration has already evened out the scanner's noise. More would flatten a change on the tip of the nose.
+SMOOTHING_PASSES = 1
 # A scanner repeats itself to well under a millimetre, but a face at rest does not from one day to the next.
 NOISE_MM = 2.0
 MOBILE_NOISE_MM = {"eye_r": 2.5, "eye_l": 2.5, "mouth": 2.5}

@@ -19,7 +19,7 @@ GRID_PER_UNIT = 1024
 
 
 def map_ply(face: Shown, layers: Mapping[str, Layer], model: ModelRef) -> bytes:
-    """Return the face in the scan's own frame and units, with every layer's values and the first's colours."""
+    """Return the face in the scan's frame and units, with each layer's values and the first's colours."""
     first, *_ = layers.values()
     properties = {
         **dict(zip(("red", "green", "blue"), first.colours().T, strict=True)),

@@ -111,7 +111,7 @@ def test_every_mesh_names_its_model_and_reference(outcome):
 
 def test_the_front_picture_shows_the_left_cheek_on_the_viewers_right(outcome):
     front, side = (
-        np.asarray(Image.open(io.BytesIO(outcome.files[n])))[:420].astype(int)
+        np.asarray(Image.open(io.BytesIO(outcome.files[n])).convert("RGB"))[:700].astype(int)
         for n in ("front.png", "side.png")
     )
     assert np.nonzero(front[..., 0] - front[..., 2] > 50)[1].mean() > 0.7 * front.shape[1]

@@ -59,7 +59,7 @@ def test_a_planted_change_is_named_first_and_sized(template, face, visit, betwee
     change = between(visit(face), visit(plant(template, face, place, size_mm)))
     first = change.regions[0]
     assert (first.name, first.beyond_noise, change.advice) == (place, True, [])
-    assert first.change_mm == pytest.approx(size_mm, rel=0.15)
+    assert first.change_mm == pytest.approx(size_mm, rel=benchmark.TOLERANCE)
 
 
 def test_a_moved_jaw_does_not_show_as_a_moved_forehead(template, face, visit, between):
