@@ -38,8 +38,9 @@ def examine(
     template: Template, prior: Prior, norms: Norms, registration: Registration, subject: Subject
 ) -> Examination:
     face, points = registration.face_mm, _points(template, registration)
+    # A negative strength is no expression: the fit has used it for the face's own shape.
     expression = sum(
-        (weight * prior.expressions_mm[name] for name, weight in registration.expression.items()),
+        (max(weight, 0) * prior.expressions_mm[name] for name, weight in registration.expression.items()),
         torch.zeros_like(face),
     )
     as_scanned, at_rest = _values(torch.stack([points, points - locate(template, expression).cpu()]))
@@ -51,10 +52,10 @@ def examine(
     normed = [each for each in geometry.measurements if each.id in expected]
     measurements = _compare(normed, as_scanned, size_mm, expected)
     size = Size(z=round((size_mm - expected[SIZE][0]) / expected[SIZE][1], 2))
-    findings = suggest(measurements, size, expected)
+    findings = suggest(measurements, size, expected, registration.clefts)
     if findings:  # Keep those that still hold with the expression taken out: a smile widens the mouth.
-        relaxed = {each.id for each in suggest(_compare(normed, at_rest, size_mm, expected), size, expected)}
-        findings = [finding for finding in findings if finding.id in relaxed]
+        relaxed = suggest(_compare(normed, at_rest, size_mm, expected), size, expected, registration.clefts)
+        findings = [finding for finding in findings if finding.id in {each.id for each in relaxed}]
     return Examination(geometry, size, measurements, findings, size_advice(norms, face, subject))
 
 

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from models.geometry.pose import face_size, fit_rigid
 
@@ -110,11 +111,14 @@ def groove(*strips: Tensor) -> Tensor:
 def asymmetry(*points: Tensor) -> Tensor:
     """Return the RMS distance of points from their mirror image, once that is laid on them.
 
-    The points are the right side's, and then their partners in the same order.
+    The points are the right side's, and then their partners in the same order. Only distance outward from
+    inside the head counts, since a scan cannot show how far plain skin has slid.
     """
     own = torch.stack(points, -2)
     mirrored = own.roll(len(points) // 2, -2) * own.new_tensor([-1.0, 1.0, 1.0])
-    return (fit_rigid(mirrored, own).apply(mirrored) - own).square().sum(-1).mean(-1).sqrt()
+    inside = own.mean(-2) - face_size(own)[..., None] * own.new_tensor([0.0, 0.0, 1.0])
+    outward = normalize(own - inside[..., None, :], dim=-1)
+    return ((fit_rigid(mirrored, own).apply(mirrored) - own) * outward).sum(-1).square().mean(-1).sqrt()
 
 
 def _elevation(direction: Tensor) -> Tensor:

@@ -43,7 +43,7 @@ DEFINITIONS: dict[str, str] = {
     "li-gn": "From the lower lip's vermilion border to the underside of the chin.",
     "li-sl-pg": "The profile's angle in the fold between the lower lip and the chin.",
     "face_width": "Across the cheekbones, in front of their widest point, which the template does not reach.",
-    "asymmetry": "The root mean square distance of 18 patches of skin from the face's own mirror image.",
+    "asymmetry": "The root mean square height of 18 patches of skin above the face's own mirror image.",
     "forehead_width": "Between the temples, just above the outer ends of the brows.",
     "forehead_projection": "How far the middle of the forehead lies in front of the line from the "
     "glabella to the cheeks.",

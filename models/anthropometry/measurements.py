@@ -51,6 +51,7 @@ def _each_side(sites: str, midline: str = "") -> str:
 # Scanners are true to 0.2 to 0.5 mm, and a simulated population has none of that error.
 SURFACE_ERROR_MM = 0.5
 ASYMMETRY_ERROR_MM = 0.3  # Less, as a mean over many patches.
+LID_ERROR_MM = 0.7  # More, as the difference of two heights.
 MIRRORED = _each_side("brow globe malar paranasal cheek commissure jowl", "root dorsum premaxilla chin")
 
 OF_LANDMARKS = (
@@ -113,11 +114,13 @@ OF_SURFACE = (
     _relief("globe_r", "Eye projection, right", "globe_r outer_brow_r infraorbital_r"),
     _relief("globe_l", "Eye projection, left", "globe_l outer_brow_l infraorbital_l"),
     _relief("inner_eye_projection", "Inner eye projection", "inner_eye outer_brow infraorbital"),
-    _relief(
+    Definition(
         "lid_difference",
         "Upper eyelid height, left less right",
-        "ps_r ex_r en_r ps_l en_l ex_l",
+        "mm",
+        ("ps_r", "ex_r", "en_r", "ps_l", "en_l", "ex_l"),
         formulas.lid_difference,
+        LID_ERROR_MM,
     ),
     _relief("root_projection", "Nasal root projection from the orbits", "root brow orbital_rim infraorbital"),
     _width("bridge_width", "Nasal bridge width", "bridge"),

@@ -10,12 +10,14 @@ from models.anthropometry.norms import SIZE
 # The ontology says 2 SD, which with this many rules most unaffected people reach somewhere. The false
 # suggestions that can be afforded go first to the signs that most often lead to a diagnosis.
 CARDINAL_Z, MINOR_Z = 2.5, 3.0
-# What a second measurement must reach to bear out the first, or to show that it has another cause.
+# Enough for two measurements that bear each other out, or for one that explains another away.
 DEFINITION_Z, BORDERLINE_Z, LEANING_Z = 2.0, 1.5, 1.0
 # For a sign on one side alone, and for quantities that cannot be negative and so have a long upper tail.
 MARKED_Z = 3.5
 # With the SD at its floor, a groove some 3.5 mm deep. A deep philtrum is under 2 mm.
 CLEFT_Z = 6.0
+# Stands for a cleft that registration found, whose depth is unknown if the scanner missed its floor.
+FOUND_CLEFT = "found_cleft"
 
 
 @dataclass(frozen=True)
@@ -49,17 +51,16 @@ def low(*measurements: str, z: float = MINOR_Z) -> Deviation:
 FISSURE_LENGTHS = ("en_r-ex_r", "en_l-ex_l")
 FISSURE_SLANTS = ("en_r-ex_r-en_l", "en_l-ex_l-en_r")
 GLOBES = ("globe_r", "globe_l")
-MIDFACE = ("midface_projection", "paranasal_projection")
 # Look-alikes: each moves what other terms are measured against, or the landmarks that they use.
 BOSSED = high("frontal_eminences", z=DEFINITION_Z)
 SLOPED = low("frontal_eminences", z=DEFINITION_Z)
 BULGING_EYES = high(*GLOBES, z=DEFINITION_Z)
 SUNKEN_EYES = low("inner_eye_projection", z=DEFINITION_Z)
-FLAT_MIDFACE = low(*MIDFACE, z=DEFINITION_Z)
+FLAT_MIDFACE = low("midface_projection", "paranasal_projection", z=DEFINITION_Z)
 FORWARD_UPPER_JAW = high("premaxilla_projection", z=BORDERLINE_Z)
 SMALL_JAW = low("jaw_depth", z=DEFINITION_Z)
 LARGE_JAW = high("jaw_depth", z=DEFINITION_Z)
-CLEFT = high("lip_groove", z=CLEFT_Z)
+CLEFTS = (high("lip_groove", z=CLEFT_Z), high(FOUND_CLEFT, z=CLEFT_Z))
 
 FACE = (
     Rule("HP:0000274", "Small face", low(SIZE)),
@@ -68,10 +69,7 @@ FACE = (
     Rule("HP:0000283", "Broad face", high("face_width", "jaw_width")),
     Rule("HP:0000275", "Narrow face", low("face_width", "jaw_width")),
     Rule("HP:0000324", "Facial asymmetry", high("asymmetry", z=MARKED_Z)),
-    *(
-        Rule("HP:0011800", "Midface retrusion", low(one, z=CARDINAL_Z), also=(low(other, z=LEANING_Z),))
-        for one, other in (MIDFACE, MIDFACE[::-1])
-    ),
+    Rule("HP:0011800", "Midface retrusion", FLAT_MIDFACE),
     Rule("HP:0000272", "Malar flattening", low("malar_fullness", z=CARDINAL_Z)),
     Rule("HP:0010620", "Malar prominence", high("malar_fullness"), unless=(FLAT_MIDFACE,)),
     Rule("HP:0000293", "Full cheeks", high("cheek_fullness"), unless=(SMALL_JAW,)),
@@ -141,17 +139,17 @@ NOSE = (
     Rule("HP:0000463", "Anteverted nares", high("nostril_tilt", z=CARDINAL_Z)),
 )
 MOUTH = (
-    Rule("HP:0000204", "Cleft upper lip", CLEFT),
-    Rule("HP:0010759", "Prominence of the premaxilla", high("premaxilla_projection"), unless=(CLEFT,)),
-    Rule("HP:0000343", "Long philtrum", high("sn-ls"), unless=(CLEFT,)),
-    Rule("HP:0000322", "Short philtrum", low("sn-ls"), unless=(CLEFT,)),
-    Rule("HP:0000215", "Thick upper lip vermilion", high("ls-sto"), unless=(CLEFT,)),
-    Rule("HP:0000219", "Thin upper lip vermilion", low("ls-sto"), unless=(CLEFT,)),
+    *(Rule("HP:0000204", "Cleft upper lip", cleft) for cleft in CLEFTS),
+    Rule("HP:0010759", "Prominence of the premaxilla", high("premaxilla_projection"), unless=CLEFTS),
+    Rule("HP:0000343", "Long philtrum", high("sn-ls"), unless=CLEFTS),
+    Rule("HP:0000322", "Short philtrum", low("sn-ls"), unless=CLEFTS),
+    Rule("HP:0000215", "Thick upper lip vermilion", high("ls-sto"), unless=CLEFTS),
+    Rule("HP:0000219", "Thin upper lip vermilion", low("ls-sto"), unless=CLEFTS),
     Rule("HP:0000179", "Thick lower lip vermilion", high("sto-li")),
     Rule("HP:0010282", "Thin lower lip vermilion", low("sto-li")),
     Rule("HP:0000154", "Wide mouth", high("ch_r-ch_l")),
     Rule("HP:0000160", "Narrow mouth", low("ch_r-ch_l")),
-    Rule("HP:0002714", "Downturned corners of mouth", high("mouth_droop"), unless=(CLEFT,)),
+    Rule("HP:0002714", "Downturned corners of mouth", high("mouth_droop"), unless=CLEFTS),
 )
 JAW = (
     Rule("HP:0000347", "Micrognathia", low("jaw_depth", z=CARDINAL_Z)),

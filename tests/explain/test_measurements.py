@@ -174,7 +174,7 @@ def test_only_an_uneven_face_is_asymmetric(template):
     turned = template.vertices_mm @ torch.tensor([[cosine, 0, sine], [0, 1, 0], [-sine, 0, cosine]])
     uneven = template.vertices_mm + ((x > 0) & (y < -5))[:, None] * torch.tensor([0, 0, 6.0])
     assert measure(template, turned)["asymmetry"] < 0.01
-    assert measure(template, uneven)["asymmetry"] > 1.5
+    assert measure(template, uneven)["asymmetry"] > 1
 
 
 def test_the_glossary_defines_each_measurement_in_a_sentence():

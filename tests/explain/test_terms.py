@@ -6,11 +6,14 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks import terms as benchmark
+from benchmarks.real import NINE_ADULTS, subject_of
+from benchmarks.signs import TRUE_SIGNS, registration_of
 from models.anatomy import LANDMARKS
 from models.anthropometry.examination import examine, geometry_of
 from models.anthropometry.measurements import DEFINITIONS, OF_LANDMARKS
 from models.anthropometry.norms import SIZE
-from models.anthropometry.rules import RULES
+from models.anthropometry.rules import FOUND_CLEFT, RULES
 from models.anthropometry.terms import suggest
 from models.geometry.pose import Pose, face_size
 from models.registration.registration import Registration
@@ -19,7 +22,7 @@ from models.simulation.conditions import plant, plant_condition
 from models.subject import Subject
 
 SUBJECT = Subject(10, "female")
-IDS = {SIZE, *(each.id for each in DEFINITIONS)}
+IDS = {SIZE, FOUND_CLEFT, *(each.id for each in DEFINITIONS)}
 JAW_TERMS = {"Micrognathia", "Retrognathia", "Mandibular prognathia"}
 
 
@@ -177,6 +180,17 @@ def test_a_smile_is_no_wide_mouth(starter, labels, face):
     assert labels(smiling, expression={"smile": 1.5}) == []
 
 
+def test_a_cleft_whose_floor_was_not_seen_gets_its_term(template, examined, face):
+    (finding,) = examined(face, assessed=~template.region("mouth"), clefts=("left upper lip",)).findings
+    assert (finding.label, finding.measurements) == ("Cleft upper lip", [])
+    assert finding.evidence == "A groove crosses the left upper lip."
+
+
+def test_a_negative_expression_takes_no_term_away(starter, labels, face):
+    narrow = face - 1.5 * starter.prior.expressions_mm["smile"]
+    assert "Narrow mouth" in labels(narrow, expression={"smile": -1.5})
+
+
 def test_no_term_rests_on_unassessed_vertices(template, labels, face):
     wide = plant(template, face, "eye_spacing", 13)
     assert labels(wide, assessed=~template.region("eye_l", "nose")) == []
@@ -257,3 +271,30 @@ def test_most_controls_get_no_suggestion(population, labels):
         not labels(face, subject) for face, subject in zip(people.faces_mm, people.subjects, strict=True)
     ]
     assert 0.8 <= sum(quiet) / len(quiet) < 0.99
+
+
+@pytest.mark.parametrize(
+    ("name", "apt"),
+    [
+        ("apert-1", {"Midface retrusion", "Proptosis"}),
+        ("apert-2", {"Midface retrusion", "Proptosis"}),
+        ("crouzon-1", {"Midface retrusion", "Proptosis"}),
+        ("muenke-1", {"Proptosis", "Hypertelorism", "Frontal bossing"}),
+        ("infant-mean-metopic", {"Trigonocephaly", "Prominent metopic ridge"}),
+        ("wolf-hirschhorn-male-2.7", {"Small face", "Hypertelorism"}),
+        ("wolf-hirschhorn-male-15.6", {"Small face", "Hypertelorism"}),
+    ],
+)
+def test_a_real_syndrome_gets_an_apt_term_and_keeps_its_measurements(shared_data, name, apt):
+    examination = benchmark.examination(registration_of(name), subject_of(name))
+    assert apt & {finding.label for finding in examination.findings}
+    assert len(examination.geometry.not_measured) <= 5
+
+
+def test_most_real_adults_get_no_term(shared_data):
+    assert sum(not benchmark.labels(registration_of(name), subject_of(name)) for name in NINE_ADULTS) >= 7
+
+
+def test_signs_planted_in_a_real_scan_get_their_terms(shared_data):
+    for sign in TRUE_SIGNS:
+        assert benchmark.sign_counts(sign, adults=["sideways"]) == (1, 0), sign
