@@ -12,9 +12,9 @@ from models.registration.locating.locate import Candidate
 from models.registration.locating.units import units_from_width
 from models.registration.refining import coverage
 from models.registration.refining.detail import Detailer
-from models.registration.refining.patches import clefts_of, patches_of
 from models.registration.refining.refine import Refined, Refiner
-from models.registration.refining.zones import zones_of
+from models.registration.refining.skin.patches import clefts_of, patches_of
+from models.registration.refining.skin.zones import zones_of
 from models.registration.registration import Registration
 from models.result import MM_PER_UNIT, Units
 

@@ -22,6 +22,15 @@ class Gaps:
     agreement: Tensor  # (N,), the cosine between the two normals, without its sign
     samples: Tensor  # (N,), the cloud's point that each ray met
 
+    def with_rows(self, chosen: Tensor, others: "Gaps") -> "Gaps":
+        """Return these gaps, with `others` at the `chosen` indices."""
+        return Gaps(
+            **{name: each.index_copy(0, chosen, getattr(others, name)) for name, each in vars(self).items()}
+        )
+
+    def __getitem__(self, chosen: Tensor) -> "Gaps":
+        return Gaps(**{name: each[chosen] for name, each in vars(self).items()})
+
 
 def measure(cloud: Cloud, placement: Placement, points: Tensor, normals: Tensor, expected_mm: Tensor) -> Gaps:
     """Meet the scan along each normal, looking first at the height where it is expected.

@@ -1,1 +1,1 @@
-"""Takes a coarse fit to its end, and tells skin from what covers it."""
+"""Takes a coarse fit to its end."""

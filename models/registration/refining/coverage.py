@@ -6,7 +6,7 @@ from torch import Tensor
 
 from models.anatomy import REGIONS, listed, region_words
 from models.geometry.template import Template
-from models.registration.refining.occlusion import Occlusion
+from models.registration.refining.skin.occlusion import Occlusion
 from models.registration.registration import Cause
 from models.result import Refused
 

@@ -20,6 +20,7 @@ STIFFNESS = 0.15  # Evens out scanner noise, and keeps the lips and eyelids.
 OUTLIER_MM = 1.5
 ODD_WEIGHT = 4.0  # Against STIFFNESS, this keeps nine tenths of the depth of a groove one vertex wide.
 FILL_STEPS = 14
+SURPRISE_MM = 0.2  # Where the scan lies this near to where it was expected, a second look finds the same.
 ASTRAY = 0.8  # In `miss`. A ray that passes so far from its sample may have met the surface elsewhere.
 
 
@@ -55,8 +56,10 @@ class Detailer:
         points = self.points(fit)
         normals = unit(self.graph.blur(self.graph.normals(points)))
         heights = self.upsample(fit.relief_mm[:, None])[:, 0]
-        heights = gaps.measure(cloud, fit.placement, points, normals, heights).height_mm
-        return DenseFit(points, normals, gaps.measure(cloud, fit.placement, points, normals, heights))
+        found = gaps.measure(cloud, fit.placement, points, normals, heights)
+        off = ((found.height_mm - heights).abs() > SURPRISE_MM).nonzero()[:, 0]
+        again = gaps.measure(cloud, fit.placement, points[off], normals[off], found.height_mm[off])
+        return DenseFit(points, normals, found.with_rows(off, again))
 
     def traced(self, cloud: Cloud, placement: Placement, dense: DenseFit, inward: Tensor) -> DenseFit:
         """Follow the rays that went astray onto objects, and the `inward` ones into grooves as well."""
@@ -67,11 +70,7 @@ class Detailer:
         heights = gaps.trace(cloud, placement, points, normals, inward[astray])
         found = gaps.measure(cloud, placement, points, normals, heights)
         better = found.miss < ASTRAY
-        merged = {
-            name: values.index_put((astray[better],), getattr(found, name)[better])
-            for name, values in vars(dense.gaps).items()
-        }
-        return replace(dense, gaps=Gaps(**merged))
+        return replace(dense, gaps=dense.gaps.with_rows(astray[better], found[better]))
 
     def settle(self, dense: DenseFit, assessed: Tensor, odd: Tensor) -> tuple[Tensor, Tensor]:
         """Return the face, and its RMS distance from the scan.

@@ -11,10 +11,10 @@ from models.registration.locating.locate import FACE_RADIUS_MM, Candidate
 from models.registration.refining.detail import DenseFit, Detailer
 from models.registration.refining.eyes import EyeFinder
 from models.registration.refining.features import FeatureFinder
-from models.registration.refining.invented import meshing_of
-from models.registration.refining.occlusion import Occlusion, OcclusionDetector
-from models.registration.refining.painting import named, paint
-from models.registration.refining.zones import Zones
+from models.registration.refining.skin.meshing import Meshing
+from models.registration.refining.skin.occlusion import Occlusion, OcclusionDetector
+from models.registration.refining.skin.painting import named, paint
+from models.registration.refining.skin.zones import Zones
 
 SAMPLE_MM = 1.2
 REFITS = 3
@@ -48,7 +48,7 @@ class Refiner:
         fit, mm = found.fit, float(found.fit.placement.scale)
         near = surface.within(fit.placement.translation, FACE_RADIUS_MM * mm)
         cloud = near.sample(SAMPLE_MM * mm)
-        meshing = meshing_of(near, cloud, mm)
+        meshing = Meshing(near, cloud, mm)
         anchors, ignored = given, named(self._template, hints)
         occlusion = None
         for _ in range(1 + REFITS):

@@ -12,25 +12,23 @@ from torch import Tensor
 from models.anatomy import LANDMARKS
 from models.geometry.graph import Graph
 from models.geometry.template import Template
-from models.geometry.vectors import rows
 from models.registration.fitting.gaps import Gaps
-from models.registration.refining import masks
-from models.registration.refining.hair import roughness
-from models.registration.refining.zones import Zones
+from models.registration.refining.skin import masks
+from models.registration.refining.skin.texture import OFF_MM, has_step, roughness
+from models.registration.refining.skin.zones import Zones
 
 SHARP_MM = 0.25  # Skin's finest relief has a lower local RMS.
 NOISE_FACTOR = 3.0  # On a noisy scan, the limit is this many times the skin's own roughness.
 CREASE_FACTOR = 6.0  # Eyelids, nostrils and lips differ from the template in fine relief too.
-OFF_MM = 1.3  # The fit comes nearer than this to ordinary skin.
 MARGIN_RINGS = 2
-# A step rises this much, or this part of its whole height, between neighbours 2 mm apart.
-STEP_MM, STEP_SHARE = 4.5, 0.45
 SUNK_RATIO = 2.0  # A groove's volume below the fit, over that above it.
 TUBE_MM, TUBE_VERTICES = (
     22.0,
     12,
 )  # A swelling on the cheek is shorter, or else less than twice as long as it is wide.
 CLEFT_DEPTH_MM = 2.5  # A philtrum lies within 1.5 mm of the fit.
+DEEP_CLEFT_MM = 6.0  # A pacifier draws the fit out, but leaves no lip this far behind.
+PREMAXILLA_RINGS = 4
 TUFT_MM = 3.0  # The partings of a moustache are this much deeper.
 CLEFT_VERTICES, CLEFT_LENGTH_MM = 5, 5.0
 FLANK_MM, ROW_MM = (
@@ -65,24 +63,28 @@ class ReliefSorter:
     def sort(self, found: Gaps, seen: Tensor, explained: Tensor, beard: Tensor, mouthful: bool) -> Relief:
         """Sort what the `seen` vertices show. Relief that is `explained` starts nothing."""
         graph, heights = self._graph, torch.where(seen, found.height_mm, 0)
-        rough = roughness(graph, found, seen, 1)
+        rough = roughness(graph, heights, seen, 1)
         limit = (NOISE_FACTOR * rough[self._zones.plain].median()).clamp(min=SHARP_MM)
         sharp = (rough > torch.hypot(limit, CREASE_FACTOR * self._zones.crease_mm)) | self._tubes(heights)
         cleft = self._cleft(heights, seen, CLEFT_DEPTH_MM + TUFT_MM * beard)
-        foreign, own = torch.zeros_like(sharp), cleft.clone()
+        # What stands between two clefts is the premaxilla, however far it juts.
+        own = masks.closed(graph, cleft, PREMAXILLA_RINGS) if cleft.any() else cleft.clone()
+        foreign = torch.zeros_like(sharp)
         sharp &= ~explained & ~self._zones.near_openings
-        if mouthful:
+        if mouthful and (cleft & (heights < -DEEP_CLEFT_MM)).sum() < CLEFT_VERTICES:
             foreign, own, cleft = self._zones.muzzle.clone(), torch.zeros_like(own), torch.zeros_like(own)
         if not sharp.any():
             return Relief(foreign, own, cleft)
-        sharp &= ~graph.grow(cleft, MARGIN_RINGS)
+        sharp &= ~graph.grow(own, MARGIN_RINGS)
+        lip = own.clone()
         raised = masks.reached(graph, sharp, sharp | (heights > OFF_MM))
         for part in masks.components(graph, graph.grow(raised, MARGIN_RINGS)):
             if self._is_skin(part, heights):
                 own |= part & ~self._zones.openings
             else:
                 foreign |= part
-        foreign = masks.filled(graph, foreign) & ~cleft
+        own |= masks.fringing(graph, foreign & ~lip, lip)
+        foreign = masks.filled(graph, foreign & ~own) & ~lip
         return Relief(foreign, own & ~foreign, cleft)
 
     def _cleft(self, heights: Tensor, seen: Tensor, depth_mm: Tensor) -> Tensor:
@@ -110,11 +112,7 @@ class ReliefSorter:
         graph, inside = self._graph, heights[part]
         if (-inside - OFF_MM).relu().sum() > SUNK_RATIO * (inside - OFF_MM).relu().sum():
             return True
-        rises = (rows(heights, graph.ends) - rows(heights, graph.starts))[part[graph.starts]]
-        return not (
-            rises.max() > (STEP_SHARE * inside.max()).clamp(OFF_MM, STEP_MM)
-            or self._tubes(heights * part).any()
-        )
+        return not (has_step(graph, heights, part) or self._tubes(heights * part).any())
 
     def _tubes(self, heights: Tensor) -> Tensor:
         """Tape smooths a tube's sides, but not its length."""

@@ -5,12 +5,14 @@ from torch import Tensor
 
 from models.geometry.graph import Graph
 from models.geometry.template import Template
-from models.registration.refining import masks
-from models.registration.refining.occlusion import Occlusion
-from models.registration.refining.zones import PLACES, SIGN_PLACES, Zones
+from models.registration.refining.skin import masks
+from models.registration.refining.skin.occlusion import Occlusion
+from models.registration.refining.skin.zones import PLACES, SIGN_PLACES, Zones
 from models.registration.registration import Cause, Patch
 
 MIN_VERTICES = 4  # About 14 square millimetres.
+SPECK_VERTICES = 10  # One stray spike, or the ragged edge of an opening, is smaller.
+MARGIN_RINGS = 2  # The detectors leave out this much skin round what they find.
 MIN_SHARE = 0.08  # Of a patch. Less of it in a place is only its margin.
 IN_OPENING = 0.35  # A patch with this much in the middle of an eye, a nostril or the mouth is that opening.
 MIDLINE_MM = 2.5
@@ -21,11 +23,16 @@ SUSPECT: tuple[Cause, ...] = ("missing", "filled_in", "foreign_object")
 def patches_of(occlusion: Occlusion, graph: Graph, zones: Zones) -> tuple[Patch, ...]:
     patches = []
     for cause, mask in occlusion.causes.items():
-        parts = list(masks.components(graph, mask, MIN_VERTICES))
-        if cause != "left_out":
-            parts = [_beyond_openings(part, zones) for part in parts]
+        parts = cores = list(masks.components(graph, mask, MIN_VERTICES))
+        if cause in SUSPECT:
+            cores = [_core(part, cause, graph, zones) for part in parts]
+            parts = [
+                part if cause != "missing" else core
+                for part, core in zip(parts, cores, strict=True)
+                if core.any()
+            ]
         if places := _places(parts, zones):
-            signs = [place for place in places if cause in SUSPECT and place in SIGN_PLACES]
+            signs = [place for place in _places(cores, zones) if cause in SUSPECT and place in SIGN_PLACES]
             patches.append(Patch(cause=cause, places=places, sign_places=signs))
     return tuple(patches)
 
@@ -39,9 +46,16 @@ def clefts_of(occlusion: Occlusion, graph: Graph, template: Template) -> tuple[s
     return tuple(f"{side} upper lip" for side in sorted(sides))
 
 
-def _beyond_openings(part: Tensor, zones: Zones) -> Tensor:
-    is_opening = (part & zones.openings).sum() >= IN_OPENING * part.sum()
-    return part & ~zones.near_openings if is_opening else part
+def _core(part: Tensor, cause: Cause, graph: Graph, zones: Zones) -> Tensor:
+    """Return a patch without its margin, or nothing if it is a speck or an ordinary opening."""
+    inner = part if cause == "missing" else masks.shrunk(graph, part, MARGIN_RINGS)
+    if cause == "foreign_object" and inner.sum() < SPECK_VERTICES:
+        return torch.zeros_like(part)
+    core = inner if inner.sum() >= MIN_VERTICES else part
+    if (core & zones.openings).sum() < IN_OPENING * core.sum():
+        return core
+    beyond = core & ~zones.near_openings
+    return beyond & (beyond.sum() >= SPECK_VERTICES)
 
 
 def _places(parts: list[Tensor], zones: Zones) -> list[str]:

@@ -7,13 +7,15 @@ from torch import Tensor
 
 from models.geometry.graph import Graph
 from models.geometry.template import Template
-from models.registration.refining import masks
 from models.registration.refining.detail import DenseFit
-from models.registration.refining.hair import HairDetector
-from models.registration.refining.invented import InventionDetector, Meshing
-from models.registration.refining.painting import Painting
-from models.registration.refining.relief import ReliefSorter
-from models.registration.refining.zones import Zones
+from models.registration.refining.skin import masks
+from models.registration.refining.skin.hair import PASSES, BeardDetector, HairDetector
+from models.registration.refining.skin.invented import InventionDetector
+from models.registration.refining.skin.meshing import Meshing
+from models.registration.refining.skin.painting import Painting
+from models.registration.refining.skin.relief import ReliefSorter
+from models.registration.refining.skin.texture import roughness
+from models.registration.refining.skin.zones import Zones
 from models.registration.registration import Cause
 
 # A narrow cleft leaves a slit. One ray in 50 misses by this much by chance, but not several side by side.
@@ -37,7 +39,9 @@ class Occlusion:
 class OcclusionDetector:
     def __init__(self, template: Template, graph: Graph, zones: Zones) -> None:
         self._graph, self._upper_lip = graph, zones.place("upper lip") & ~zones.openings
+        self._jaw = zones.jaw
         self._hair = HairDetector(template, graph, zones)
+        self._beards = BeardDetector(template, graph, zones)
         self._inventions = InventionDetector(template, graph, zones)
         self._relief = ReliefSorter(template, graph, zones)
 
@@ -53,16 +57,23 @@ class OcclusionDetector:
         undecided = ~(missing | real | painting.left_out)
         known = before.causes["filled_in"] if before else torch.zeros_like(missing)
         invented = self._inventions.detect(dense, meshing, undecided, known)
-        bearded = bool(before and before.causes["beard"].any())
-        hair, beard, border = self._hair.detect(found, undecided & ~invented, bearded)
+        heights, textured = torch.where(missing, 0, found.height_mm), undecided & ~invented
+        rough = roughness(self._graph, heights, textured, PASSES)
+        hair, border = self._hair.detect(heights, rough)
+        beard = self._beards.detect(heights, rough, textured, bool(before and before.causes["beard"].any()))
         explained = invented | hair | beard
         mouthful = self._relief.is_mouthful(found, undecided, explained, first=before is None)
         relief = self._relief.sort(found, ~(missing | painting.left_out), explained | real, beard, mouthful)
         cleft = relief.cleft & ~invented
+        # The edge of hair is a step, and the scanner draws it with long triangles.
+        edges = masks.fringing(self._graph, (invented | relief.foreign) & ~(hair | beard), hair | beard)
+        edges &= not mouthful
+        hair, beard = hair | (edges & ~self._jaw), beard | (edges & self._jaw)
+        invented, foreign = invented & ~edges, relief.foreign & ~edges & (mouthful | ~explained)
         causes = _first_of(
             {
                 "left_out": painting.left_out,
-                "foreign_object": relief.foreign & ~real & (mouthful | ~explained),
+                "foreign_object": foreign & ~real,
                 "filled_in": invented & ~real,
                 "hair": hair & ~real,
                 "missing": missing,

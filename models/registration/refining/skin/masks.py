@@ -10,6 +10,8 @@ from torch import Tensor
 
 from models.geometry.graph import Graph
 
+FRINGE_RINGS, FRINGE_SHARE = 4, 0.7
+
 
 def labels(graph: Graph, mask: Tensor) -> Tensor:
     """Return (V,) numbers that two vertices share only if the mask connects them."""
@@ -43,9 +45,21 @@ def reached(graph: Graph, seeds: Tensor, within: Tensor) -> Tensor:
     return within & (numbers[seeds & within].bincount(minlength=len(seeds)) > 0)[numbers]
 
 
+def fringing(graph: Graph, mask: Tensor, other: Tensor) -> Tensor:
+    """Return the parts of a mask that lie mostly along another, and so are its edge."""
+    if not (mask.any() and other.any()):
+        return mask & other
+    numbers, near = labels(graph, mask), graph.grow(other, FRINGE_RINGS)
+    return mask & (numbers.bincount(near.float()) > FRINGE_SHARE * numbers.bincount())[numbers]
+
+
+def shrunk(graph: Graph, mask: Tensor, rings: int) -> Tensor:
+    return ~graph.grow(~mask, rings)
+
+
 def closed(graph: Graph, mask: Tensor, rings: int) -> Tensor:
     """Fill the gaps that are less than twice this many rings wide."""
-    return ~graph.grow(~graph.grow(mask, rings), rings)
+    return shrunk(graph, graph.grow(mask, rings), rings)
 
 
 def filled(graph: Graph, mask: Tensor) -> Tensor:
