@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from app.core import outcomes, screenings
 from app.core.jobs import Claim
 from app.core.outcomes import Work
-from models import pipeline
+from models import pipeline, visits
 from models.bundle.contents import Bundle
 from models.registration.registration import Registration
 from models.result import Change, Refusal, Refused
@@ -65,8 +65,6 @@ class Computation:
         return "refused" if flagged is None else "scored"
 
     def change(self) -> str:
-        from models import visits
-
         before, after = self._need(lambda db: outcomes.visits_for(db, self.claim))
         answer: Change | Refusal
         try:

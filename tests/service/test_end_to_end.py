@@ -18,6 +18,7 @@ from sqlalchemy import func, select
 
 from app.core import sessions
 from app.core.tables.screenings import RegistrationRow
+from models.anatomy import REGIONS
 from models.bundle.files import assemble, save_bundle, starter_bytes
 from models.simulation.scans import sample_scans
 from tests.service.servers import eventually
@@ -147,7 +148,7 @@ def test_a_model_is_compared_activated_and_rolled_back_with_no_restart(stack, cl
     assert ended(clinic, first["id"]) | {"superseded_by": None} == first
 
 
-def test_an_infant_is_measured_and_a_corrected_age_is_scored_on_the_same_registration(stack, clinic):
+def test_an_infant_is_measured_and_a_corrected_age_and_a_change_use_the_same_registration(stack, clinic):
     def registrations():
         with stack.backend.reading() as db:
             return db.scalar(select(func.count()).select_from(RegistrationRow))
@@ -164,6 +165,12 @@ def test_an_infant_is_measured_and_a_corrected_age_is_scored_on_the_same_registr
         clinic, sample.data, name="a.ply", age=sample.age_years, sex=sample.sex, patient_ref="P-1"
     )
     assert rescored["result"]["outlier"] == pytest.approx(fresh["result"]["outlier"], abs=0.01)
+    address, since = f"/v1/screenings/{fresh['id']}", {"since": rescored["id"]}
+    regions = clinic.get(f"{address}/change", params=since).json()["regions"]
+    assert [region["change_mm"] for region in regions] == pytest.approx([0] * len(REGIONS), abs=0.05)
+    for name, start in (("change.pdf", b"%PDF"), ("change-side.png", b"\x89PNG"), ("change.ply", b"ply")):
+        assert clinic.get(f"{address}/{name}", params=since).content.startswith(start)
+    assert registrations() == stored + 1
 
 
 def test_a_device_that_is_not_there_stops_the_service_with_the_reason(tmp_path):
