@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from facescreen.outputs import InTheWay
 from models.result import DEFAULT_THRESHOLD
 from models.subject import InvalidField
 from models.tables.sheets import InvalidTable
@@ -70,7 +71,7 @@ def plain_errors() -> Iterator[None]:
         yield
     except InvalidField as error:
         raise click.BadParameter(error.message, param_hint=f"--{error.field}") from None
-    except InvalidTable as error:
+    except (InvalidTable, InTheWay) as error:
         raise WrongInput(str(error)) from None
     except OSError as error:
         if error.filename is None:
