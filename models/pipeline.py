@@ -10,7 +10,7 @@ from models.anthropometry.examination import examine, geometry_of
 from models.bundle.contents import Bundle
 from models.explanation.explain import explain
 from models.explanation.maps import Maps
-from models.export.files import result_files
+from models.export.files import geometry_files, result_files
 from models.export.refusal import refusal_files
 from models.hints import NO_HINTS, Hints
 from models.registration.quality import quality_of
@@ -128,7 +128,7 @@ def screen(
         with _timed(timings, "score"):
             assessment = score(registration, subject, bundle)
     except Refused as refused:
-        files = refusal_files(scan, (registration.to_scan(registration.face_mm), bundle.template))
+        files = geometry_files(scan, registration, bundle.template, bundle.manifest.ref)
         geometry = geometry_of(bundle.template, registration)
         return Outcome(refusal=refused.refusal, files=files, geometry=geometry, registration=stored)
     with _timed(timings, "explain"):

@@ -18,6 +18,10 @@ from models.geometry.template import Template
 SITES = 1000
 PATCH_VERTICES = 24
 PATCH_SD_MM = 3.0
+# A cleft is narrower than those patches, so the upper lip gets finer ones too, which average out less noise.
+# Their rows lie these parts of the way from the nose to the vermilion.
+LIP_ROWS, LIP_COLUMNS_MM = (0.3, 0.6, 0.9), (1.5, 4.0, 6.5, 9.0, 11.5, 14.0)
+LIP_PATCH_SD_MM, LIP_NOISE_MM = 1.0, 0.1
 SKIN_NOISE_MM = 0.45
 # Where the surface folds, scanners differ. This is added in proportion to the spread of a patch's normals.
 FOLD_NOISE_MM = 0.8
@@ -80,19 +84,32 @@ class Probes:
 
 
 def build_probes(template: Template) -> Probes:
-    points = template.vertices_mm
-    left = spread_over_left(template, SITES // 2, margin_mm=PATCH_SD_MM / 2)
+    points, lip = template.vertices_mm, over_the_upper_lip(template)
+    left = torch.cat([spread_over_left(template, SITES // 2, margin_mm=PATCH_SD_MM / 2), lip])
+    half, sites = len(left), 2 * len(left)
     centres = torch.cat([points[left], points[template.mirror[left]], template.landmarks(points)])
+    widths = points.new_full([len(centres), 1], PATCH_SD_MM)
+    widths[half - len(lip) : half] = widths[sites - len(lip) : sites] = LIP_PATCH_SD_MM
     distances, vertices = _distances(centres, points).topk(PATCH_VERTICES, largest=False)
-    weights = torch.softmax(-((distances / PATCH_SD_MM) ** 2) / 2, 1)
-    surface_noise = _surface_noise_mm(template, centres[:SITES], vertices[:SITES], weights[:SITES])
+    weights = torch.softmax(-((distances / widths) ** 2) / 2, 1)
+    surface_noise = _surface_noise_mm(template, centres[:sites], vertices[:sites], weights[:sites])
+    surface_noise += LIP_NOISE_MM * (widths[:sites, 0] < PATCH_SD_MM)
     noise = torch.cat([surface_noise, points.new_full([3 * len(LANDMARKS)], LANDMARK_NOISE_MM)])
-    mirror = [(site + SITES // 2) % SITES for site in range(SITES)]
+    mirror = [(site + half) % sites for site in range(sites)]
     mirror += [
-        SITES + 3 * LANDMARKS.index(_other_side(name)) + axis for name in LANDMARKS for axis in range(3)
+        sites + 3 * LANDMARKS.index(_other_side(name)) + axis for name in LANDMARKS for axis in range(3)
     ]
-    sign = [1.0] * SITES + [-1.0, 1.0, 1.0] * len(LANDMARKS)
+    sign = [1.0] * sites + [-1.0, 1.0, 1.0] * len(LANDMARKS)
     return Probes(vertices.int(), weights, noise, vertices.new_tensor(mirror), points.new_tensor(sign))
+
+
+def over_the_upper_lip(template: Template) -> Tensor:
+    """Return vertices on a grid over the left half of the upper lip, row by row."""
+    points = template.vertices_mm
+    top, bottom = (template.landmarks(points)[LANDMARKS.index(name)] for name in ("sn", "ls"))
+    grid = [(x, float(torch.lerp(top[1], bottom[1], down))) for down in LIP_ROWS for x in LIP_COLUMNS_MM]
+    behind_the_nose = (points[:, 2] < bottom[2] + 2).nonzero()[:, 0]
+    return behind_the_nose[_distances(points.new_tensor(grid), points[behind_the_nose, :2]).argmin(1)]
 
 
 def _other_side(landmark: str) -> str:

@@ -10,9 +10,10 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from models.anatomy import LANDMARKS
 from models.geometry.bumps import bump_fields, spread_over_left
 from models.geometry.template import Template
-from models.scoring.probes import Probes
+from models.scoring.probes import LIP_ROWS, Probes, over_the_upper_lip
 from models.scoring.reading import template_reading
 from models.scoring.variation import Variation
 
@@ -24,17 +25,30 @@ class Bumps:
     width_mm: float
     count: int
     slides: bool  # Whether they are also pushed along x, y and z, or only along the normal.
-    # Healthy faces have more small oddities than a Gaussian allows, so t is multiplied by this.
+    # t is multiplied by this. Healthy faces have more small oddities than a Gaussian allows, and fewer broad.
     credibility: float
 
 
-BUMPS = (Bumps(10.0, 70, False, 0.7), Bumps(17.0, 30, True, 0.8), Bumps(28.0, 10, True, 0.9))
+BUMPS = (Bumps(10.0, 70, False, 0.8), Bumps(17.0, 30, True, 1.0), Bumps(28.0, 10, True, 1.1))
+# A feature changes as a whole more often than a patch at its edge does. Each is a bump midway between two
+# landmarks, with SDs along x, y and z, pushed along the normal, x, y and z.
+FEATURES = {
+    "jaw": (("pg", "gn"), (28.0, 22.0, 50.0)),
+    "upper jaw": (("sn", "ac_l"), (25.0, 15.0, 50.0)),
+    "nose": (("prn", "n"), (10.0, 18.0, 30.0)),
+    "eye": (("en_l", "ex_l"), (12.0, 9.0, 30.0)),
+    "orbit": (("en_l", "ex_l"), (20.0, 16.0, 30.0)),
+}
+FEATURE_CREDIBILITY = 1.1
+# A cleft runs down the upper lip.
+GROOVE_WIDTHS_MM, GROOVE_CREDIBILITY = (2.5, 9.0, 30.0), 0.9
 # Real faces spread more than simulated ones along a pure change of scale, which rests on the rim.
-SCALE_CREDIBILITY = 0.8
-# Stretches and shears of the whole face.
-STRETCH_CREDIBILITY = 0.9
-# A crooked nose or one raised brow is commoner still.
-ONE_SIDED_CREDIBILITY = 0.85
+SCALE_CREDIBILITY = 0.6
+# The prior weight of one filter, or one kind of them, beside a family of bumps. Size is also given apart, and
+# it is what a wrong age or sex spoils first.
+SIZE_WEIGHT, SCALE_WEIGHT, GROOVE_WEIGHT = 0.15, 0.05, 0.3
+# A crooked nose or one raised brow is common, and most syndromes change both sides alike.
+ONE_SIDED_CREDIBILITY, ONE_SIDED_WEIGHT = 0.8, 0.25
 
 
 @dataclass(frozen=True)
@@ -43,7 +57,7 @@ class RegionalScorer:
 
     filters: Tensor  # (J, D), in float16
     gains: Tensor  # (3, J), one over each response's SD
-    log_weights: Tensor  # (J,)
+    log_weights: Tensor  # (3, J), or (J,) for all three
 
     def __call__(self, evidence: Tensor, mirrored: Tensor) -> Tensor:
         return (self.responses(evidence, mirrored).square() / 2 + self.log_weights).flatten(-2).logsumexp(-1)
@@ -68,20 +82,23 @@ def fit_regional(
     def matched(fields: Tensor) -> Tensor:
         return variation.precision(discount(probes.read(fields, normals)))
 
-    axes = torch.eye(3, device=points.device)
     # Size is tried twice: as it stands, and as a pure change of scale, which growth never is.
     families = [
-        (discount(probes.read(centred[None], normals)), 1.0),
-        (matched(centred[None]), SCALE_CREDIBILITY),
-        (matched((centred.T[:, None, :, None] * axes[:, None]).flatten(0, 1)), STRETCH_CREDIBILITY),
-        *((matched(_displacements(template, bumps)), bumps.credibility) for bumps in BUMPS),
+        (discount(probes.read(centred[None], normals)), 1.0, SIZE_WEIGHT),
+        (matched(centred[None]), SCALE_CREDIBILITY, SCALE_WEIGHT),
+        (matched(_features(template)), FEATURE_CREDIBILITY, 1.0),
+        (matched(_grooves(template)), GROOVE_CREDIBILITY, GROOVE_WEIGHT),
+        *((matched(_displacements(template, bumps)), bumps.credibility, 1.0) for bumps in BUMPS),
     ]
-    filters = torch.nn.functional.normalize(torch.cat([family for family, _ in families])).half()
-    credibility = torch.cat([points.new_full([len(family)], each) for family, each in families])
-    weights = torch.cat([points.new_full([len(family)], 1 / len(family)) for family, _ in families])
+    filters = torch.nn.functional.normalize(torch.cat([family for family, *_ in families])).half()
+    credibility = torch.cat([points.new_full([len(family)], each) for family, each, _ in families])
+    weights = torch.cat(
+        [points.new_full([3, len(family)], each / len(family)) for family, _, each in families], 1
+    )
     gains = _gains(filters.float(), probes, variation, evidence) * credibility
     gains[:2] *= ONE_SIDED_CREDIBILITY
-    return RegionalScorer(filters, gains, (weights / weights.sum() / len(gains)).log())
+    weights[:2] *= ONE_SIDED_WEIGHT
+    return RegionalScorer(filters, gains, (weights / weights.sum()).log())
 
 
 def _gains(filters: Tensor, probes: Probes, variation: Variation, evidence: Tensor) -> Tensor:
@@ -96,3 +113,16 @@ def _displacements(template: Template, bumps: Bumps) -> Tensor:
     """Return (J, V, 3) displacements."""
     fields = bump_fields(template, spread_over_left(template, bumps.count, margin_mm=0.0), bumps.width_mm)
     return fields.flatten(0, 1) if bumps.slides else fields[:, 0]
+
+
+def _features(template: Template) -> Tensor:
+    points = template.vertices_mm
+    at = dict(zip(LANDMARKS, template.landmarks(points), strict=True))
+    middles = torch.stack([(at[first] + at[second]) / 2 for (first, second), _ in FEATURES.values()])
+    widths = points.new_tensor([[each] for _, each in FEATURES.values()])
+    return bump_fields(template, torch.cdist(middles, points).argmin(1), widths).flatten(0, 1)
+
+
+def _grooves(template: Template) -> Tensor:
+    middle_row = over_the_upper_lip(template).view(len(LIP_ROWS), -1)[len(LIP_ROWS) // 2]
+    return bump_fields(template, middle_row, template.vertices_mm.new_tensor(GROOVE_WIDTHS_MM))[:, 0]

@@ -37,13 +37,13 @@ class Relief:
     """The amplitudes follow a maximum-likelihood fit of such layers to nine real adults."""
 
     layers: tuple[Layer, ...] = (
-        Layer(48.0, 0.0, 0.0, 1.8, 1.8),
-        Layer(24.0, 0.0, 0.0, 0.8, 0.8),
-        Layer(12.0, 0.27, 0.27, 0.62, 0.62),
-        Layer(6.0, 0.15, 0.30, 0.0, 0.50),
+        Layer(48.0, 0.0, 0.0, 1.2, 1.2),
+        Layer(24.0, 0.0, 0.0, 0.65, 0.65),
+        Layer(12.0, 0.22, 0.25, 0.48, 0.6),
+        Layer(6.0, 0.14, 0.30, 0.0, 0.50),
         Layer(3.0, 0.03, 0.18, 0.0, 0.0),
     )
-    asymmetric: float = 0.13  # The part of the variance that differs between left and right.
+    asymmetric: float = 0.15  # The part of the variance that differs between left and right.
     # People and scanners differ in roughness. With one amplitude for all, a residual score would have so
     # narrow a spread that any real scan would fall outside it.
     log_amplitude_sd: float = 0.1

@@ -16,14 +16,14 @@ def starter_card(people: int) -> ModelCard:
         ancestry="mainly European",
         people=people,
         tuned_on=(
-            "The simulated relief, the noise that the scorers tolerate, the trust put in each regional "
-            "filter and the headline's weights were chosen while looking at the scores of six real adults, "
-            "two model heads, four published morphs and five blends of infants' heads. Figures on those "
-            "faces are therefore optimistic."
+            "The breadth of the simulated variation and relief was fitted to nine real adults. The regional "
+            "filters and the headline's weights were chosen while looking at those adults' scores, untouched "
+            "and with planted signs and six syndromes' offsets. So figures on those faces are optimistic."
         ),
         limits=[
             "Its reference population is simulated, so it is not for clinical decisions.",
             "Children's variation is that of adults, scaled. It has not been checked on any one real child.",
+            "It flags a blend of two unaffected infants' heads, so it may flag many very young children.",
             *common_limits((MIN_AGE, MAX_AGE)),
         ],
     )

@@ -33,8 +33,6 @@ CHILDHOOD_ENDS, ADULTHOOD_BEGINS = 16.0, 22.0
 ADULT_SIZE_AGE = 25.0
 # A mean distance is left as the mean faces have it, but kept within this many SDs of its norm.
 MEAN_TOLERANCE_SD = 0.35
-# The norms are of one ancestry, and a clinic's patients vary more.
-SD_MARGIN = 1.1
 # The modes pool the sexes, whose sizes differ by 6%. This is the part of their SD in size that is kept.
 SIZE_SD_WITHIN_SEX = 0.7
 SLIDE_WIDTH_MM = 9.0
@@ -75,7 +73,7 @@ def build_population(reference: ReferenceShapes, norms_file: Path) -> Population
         modes_mm=modes,
         loadings=loadings,
         stretches=stretches,
-        distance_sd_mm=SD_MARGIN * distances * (norm_sd / distances)[:, covered],
+        distance_sd_mm=distances * (norm_sd / distances)[:, covered],
         expressions_mm=reference.expressions_mm,
     )
 

@@ -24,13 +24,13 @@ from models.training.variation import fit_variation
 # Of people: to train on; to stop the flows and fix each score's location and spread; and to rank against.
 SHARES = (0.5, 0.2, 0.3)
 HEADLINE_WEIGHTS = {
-    "density_flow": 0.15,
-    "manifold_flow": 0.1,
-    "mpca": 0.2,
-    "signature": 0.2,
-    "regional": 0.35,
+    "density_flow": 0.45,
+    "manifold_flow": 0.03,
+    "mpca": 0.12,
+    "signature": 0.02,
+    "regional": 0.38,
 }
-HEADLINE_SHARPNESS = 1.0
+HEADLINE_SHARPNESS = 0.5
 
 Report = Callable[[str], None]
 
