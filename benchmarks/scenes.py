@@ -3,6 +3,7 @@
 import argparse
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -134,6 +135,14 @@ EXPORTS: dict[str, Callable[[Scan, np.random.Generator], Scan]] = {
 }
 
 
+def exported(scan: Scan, export: str) -> tuple[Scan, Callable[[np.ndarray], np.ndarray]]:
+    """Return an upright scan as one of EXPORTS, in a random pose, and the way back."""
+    rng = np.random.default_rng(0)
+    changed = EXPORTS[export](scan, rng)
+    moved, back = posed(changed, rng)
+    return replace(moved, meshed=changed.meshed), back
+
+
 @cache
 def real_face(name: str) -> tuple[Scan, float]:
     """Return a real scan upright, and the distance between its outer canthi."""
@@ -164,13 +173,10 @@ def pair_verdict(number: int) -> tuple[str, str]:
 
 def score_moves(name: str, export: str) -> float | None:
     """Return how far the score moves, or None if the export is refused."""
-    (scan, _), rng = real_face(name), np.random.default_rng(0)
-    plain = landmarks_and_score(starter(), scan, subject_of(name))[1]
+    scan, subject = real_face(name)[0], subject_of(name)
+    plain = landmarks_and_score(starter(), scan, subject)[1]
     try:
-        return abs(
-            landmarks_and_score(starter(), posed(EXPORTS[export](scan, rng), rng)[0], subject_of(name))[1]
-            - plain
-        )
+        return abs(landmarks_and_score(starter(), exported(scan, export)[0], subject)[1] - plain)
     except Refused:
         return None
 

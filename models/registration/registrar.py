@@ -12,7 +12,7 @@ from models.registration.fitting.anchors import CLEAR_FACE_TOLERANCE_MM, anchors
 from models.registration.fitting.fit import Fitter
 from models.registration.fitting.prior import Prior
 from models.registration.fitting.surface import Surface
-from models.registration.locating.candidates import CandidateFitter
+from models.registration.locating.candidates import Candidate, CandidateFitter
 from models.registration.locating.leading import LandmarkLocator
 from models.registration.locating.likeness import FaceVerifier
 from models.registration.locating.locate import Locator
@@ -21,9 +21,11 @@ from models.registration.mirror import MIRROR, reflected_back, reflected_hints
 from models.registration.refining.detail import Detailer
 from models.registration.registration import Registration
 from models.result import Refusal, Refused
-from models.scan import Scan
+from models.scan import Scan, refusals
 from models.scan.landmarks import placed_landmarks
 
+# In a cloud's triangles, as a median over the face: points about 4 mm apart. Sparser ones raise the score.
+MAX_CLOUD_TRIANGLE_MM2 = 14.0
 NO_FACE = Refusal(
     code="no_face_found",
     message="No face was found in this scan. Check that it shows the whole face, from forehead to chin. "
@@ -80,6 +82,8 @@ class Registrar:
         try:
             if not found.likeness.is_face:
                 raise Refused(NO_FACE.code, NO_FACE.message)
+            if not surface.meshed:
+                self._require_enough_points(surface, found)
             if anchors is not None and found.likeness.is_sure:
                 anchors = replace(anchors, tolerance_mm=CLEAR_FACE_TOLERANCE_MM)
             registration = self._finisher.finish(surface, found, anchors, hints)
@@ -90,3 +94,9 @@ class Registrar:
             name: tuple(registration.from_scan(point[None])[0].tolist()) for name, point in landmarks.items()
         }
         return replace(registration, placed_mm=placed_mm)
+
+    def _require_enough_points(self, surface: Surface, found: Candidate) -> None:
+        placement, cloud = found.fit.placement, found.cloud
+        under = cloud.cells[cloud.closest(placement.apply(self._fitter.shape(found.fit.coefficients)))]
+        if surface.areas[under].median() > MAX_CLOUD_TRIANGLE_MM2 * placement.scale**2:
+            raise refusals.point_cloud("Those on the face are too far apart, or too noisy")

@@ -76,7 +76,7 @@ class Cursor:
 
     def __init__(self, data: str) -> None:
         self._blocks = blocks(data)
-        self._lines = Lines(b"")
+        self._lines, self._is_unfinished = Lines(b""), not data.endswith(("\n", "\r"))
 
     def take(self, count: int) -> Iterator[bytes]:
         while count:
@@ -99,7 +99,7 @@ class Cursor:
         try:
             return rows_of_three((points(text, columns) for text in self.take(count)), np.float64)
         except Refused as refused:
-            is_cut = refused.refusal.code == "damaged_file" and self.at_end()
+            is_cut = refused.refusal.code == "damaged_file" and self._is_unfinished and self.at_end()
             raise (refusals.overclaimed() if is_cut else refused) from None
 
     def polygons(self, count: int, column: int = 0) -> Integers:

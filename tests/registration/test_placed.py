@@ -93,7 +93,7 @@ def test_landmarks_do_not_make_a_face_of_something_else(register):
 def test_rightly_named_landmarks_show_up_a_mirror_image(register, left_handed, landmarks, count):
     given = {name: landmarks[name] * FLIP + SHIFT for name in NAMED[:count]}
     refused = refusal(register, left_handed, landmarks=given)
-    assert refused.code == "landmarks_mismatch" and "state that it is mirrored" in refused.message
+    assert refused.code == "landmarks_mirrored" and "state that it is mirrored" in refused.message
 
 
 def test_a_mirror_that_was_stated_wrongly_is_named(register, scan, landmarks):

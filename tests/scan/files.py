@@ -78,6 +78,33 @@ end_header
     return header.encode("latin-1") + b"".join(body) + struct.pack(order + "f", 35)
 
 
+def rows(vertices, between=" ", after=""):
+    return "".join(between.join(map(str, point)) + after + "\n" for point in vertices.tolist()).encode()
+
+
+def pcd(vertices, kind):
+    """With a colour before the point, and three bytes of padding after it."""
+    header = (
+        "# .PCD v0.7 - Point Cloud Data file format\nVERSION 0.7\nFIELDS rgb x y z _\nSIZE 4 8 8 8 1\n"
+        f"TYPE U F F F U\nCOUNT 1 1 1 1 3\nWIDTH {len(vertices)}\nHEIGHT 1\n"
+        f"POINTS {len(vertices)}\nDATA {kind}\n"
+    )
+    if kind == "ascii":
+        return header.encode() + b"".join(b"7 " + row + b" 0 0 0\n" for row in rows(vertices).splitlines())
+    return header.encode() + b"".join(struct.pack("<I3d3x", 7, *point) for point in vertices)
+
+
+def las(vertices, minor):
+    """Version 1.4 counts its points in a field of its own."""
+    header, shift = bytearray(b"LASF".ljust(375, b"\0")), vertices[0].round()
+    header[24:26] = 1, minor
+    struct.pack_into("<IIBHI", header, 96, 375, 0, 2, 26, len(vertices) * (minor < 4))
+    struct.pack_into("<6d", header, 131, 1e-3, 1e-3, 1e-3, *shift)
+    struct.pack_into("<Q", header, 247, len(vertices) * (minor == 4))
+    steps = ((vertices - shift) * 1000).round().astype(int)
+    return bytes(header) + b"".join(struct.pack("<3i14x", *point) for point in steps)
+
+
 def edited_glb(edit, data=None):
     data = data or exported("glb")
     size = struct.unpack_from("<I", data, 12)[0]

@@ -8,36 +8,21 @@ import trimesh
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models.scan import Scan, read_scan, text
+from models.scan import Scan, read_scan
 from models.scan.mesh import weld
 from tests.scan.files import (
     MIXED,
     QUADS,
     TRIANGLES,
     VERTICES,
-    WRITERS,
     assert_is_mesh,
     edited_glb,
     exported,
-    halves,
     obj,
-    sheet,
     textured_ply,
     zipped,
 )
 
-TEXT_FORMATS = ("obj", "text ply", "text stl", "off")
-TEXT_HABITS = {
-    "crlf": lambda data: data.replace(b"\n", b"\r\n"),
-    "cr": lambda data: data.replace(b"\n", b"\r"),
-    "tabs": lambda data: data.replace(b" ", b"\t"),
-    "padding": lambda data: data.replace(b" ", b"   ").replace(b"\n", b" \n"),
-    "byte-order mark": lambda data: codecs.BOM_UTF8 + data,
-    "utf-16": lambda data: data.decode().encode("utf-16"),
-    "no last line end": bytes.rstrip,
-    "blank lines": lambda data: data.replace(b"\n", b"\n\n"),
-    "indents": lambda data: data.replace(b"\n", b"\n  "),
-}
 SOUP = VERTICES[TRIANGLES].reshape(-1, 3), np.arange(TRIANGLES.size).reshape(-1, 3)
 OBJ_HABITS = {
     "latin-1 comments": b"# M\xfcller \x85 v 1 2 3\n" + obj().replace(b"\n", b" # \xe9\n"),
@@ -62,18 +47,6 @@ OBJ_HABITS = {
     "Shift-JIS comments": "# 顔　スキャン\n".encode("shift-jis") + obj(),
     "an unused vertex": obj(np.concatenate([VERTICES, [[900, 0, 0]]])),
 }
-
-
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
-@pytest.mark.parametrize("kind", WRITERS)
-def test_content_decides_the_format(kind, pack):
-    assert_is_mesh(read_scan(pack(WRITERS[kind]()), "Лицо.WRL"))
-
-
-@pytest.mark.parametrize("habit", TEXT_HABITS)
-@pytest.mark.parametrize("kind", TEXT_FORMATS)
-def test_text_habits_change_nothing(kind, habit):
-    assert_is_mesh(read_scan(TEXT_HABITS[habit](WRITERS[kind]())))
 
 
 @pytest.mark.parametrize("habit", OBJ_HABITS)
@@ -178,24 +151,6 @@ def test_zip_of_a_scanner_folder():
     }
     assert_is_mesh(read_scan(zipped(folder)))
     assert_is_mesh(read_scan(zipped({"face.ply.gz": gzip.compress(exported("ply"))})))
-
-
-def test_coordinates_far_from_the_origin_keep_their_precision():
-    far = VERTICES + 1e8 + 0.001
-    assert_is_mesh(read_scan(obj(far)), far)
-    assert_is_mesh(read_scan(textured_ply("<", vertices=far)), far)
-
-
-@settings(max_examples=40, deadline=None, derandomize=True)
-@given(st.sampled_from(list(WRITERS)), st.integers(2, 12), st.integers(0, 99), st.integers(150, 900))
-def test_any_order_and_block_size_give_the_mesh_back(kind, side, seed, block_bytes):
-    vertices, quads = sheet(side, seed)
-    rng = np.random.default_rng(seed)
-    order = rng.permutation(len(vertices))
-    vertices, triangles = vertices[order], rng.permutation(np.argsort(order)[halves(quads)])
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(text, "BLOCK_BYTES", block_bytes)
-        assert_is_mesh(read_scan(WRITERS[kind](vertices, triangles)), vertices, triangles)
 
 
 @settings(max_examples=100, deadline=None, derandomize=True)

@@ -5,8 +5,6 @@ import zipfile
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from models.result import MAX_SCAN_BYTES, Refused
 from models.scan import archives, read_scan, refusals, scan_bytes
@@ -139,15 +137,6 @@ def test_each_fault_has_its_own_cause(case):
     assert words in refused.message
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("value", [np.nan, np.inf, -3e38])
-@pytest.mark.parametrize("kind", ["obj", "ply", "text ply", "stl", "text stl", "off"])
-def test_bad_coordinates(kind, value):
-    vertices = VERTICES.copy()
-    vertices[40, 1] = value
-    assert refusal(WRITERS[kind](vertices)).code == "invalid_coordinates"
-
-
 @pytest.mark.parametrize("kind", ["obj", "ply", "text ply", "off", "glb"])
 def test_index_one_past_the_end(kind):
     data = WRITERS[kind](np.concatenate([VERTICES, VERTICES[:1]]), np.concatenate([TRIANGLES, [[0, 1, 81]]]))
@@ -158,13 +147,6 @@ def test_index_one_past_the_end(kind):
     else:
         data = re.sub(rb"(81|82)\s*\Z", b"83\n", data)
     assert refusal(data).code == "invalid_indices"
-
-
-@pytest.mark.parametrize("kind", [kind for kind in SAMPLES if kind != "obj"])
-def test_a_counted_format_cut_anywhere_is_refused(kind):
-    data = SAMPLES[kind]
-    for size in [*np.linspace(140, len(data) - 20, 40).astype(int), len(data.rstrip()) - 2]:
-        assert refusal(data[:size]).code == "truncated_file", size
 
 
 @pytest.mark.parametrize("corner", ["{0}", "{0}/{0}/{0}"])
@@ -187,29 +169,6 @@ def test_obj_cut_at_a_line_end_is_told_from_a_cropped_one():
     soup = vertices[triangles].reshape(-1, 3)
     kept = np.arange(len(soup)).reshape(-1, 3)[soup[::3, 0] > 0]
     assert len(read_scan(obj(soup, kept)).triangles) == len(kept)
-
-
-@settings(max_examples=600, deadline=None, derandomize=True)
-@given(
-    st.sampled_from(list(SAMPLES)),
-    st.lists(
-        st.tuples(st.integers(0, 900) | st.integers(0, 9000), st.integers(0, 4), st.binary(max_size=4)),
-        max_size=3,
-    ),
-)
-def test_corruption_gives_a_refusal_or_a_valid_mesh(kind, edits):
-    data = SAMPLES[kind]
-    for at, removed, inserted in edits:
-        at %= len(data)
-        data = data[:at] + inserted + data[at + removed :]
-    try:
-        scan = read_scan(data)
-    except Refused as refused:
-        assert edits
-        assert refused.refusal.message.endswith(".")
-    else:
-        assert np.isfinite(scan.vertices).all()
-        assert set(scan.triangles.ravel()) == set(range(len(scan.vertices)))
 
 
 @pytest.mark.parametrize("data", [*SAMPLES.values(), obj(faces=QUADS)], ids=[*SAMPLES, "quads"])

@@ -32,11 +32,6 @@ class Cloud:
         found = self.closest(queries)
         return rows(self.points, found) - queries, rows(self.normals, found)
 
-    def reach(self, queries: Tensor, count: int) -> Tensor:
-        """Return how far each of (Q, 3) queries must reach to take in `count` points."""
-        steps = rows(self.points, self._index.nearest(queries, min(count, len(self.points)))[:, -1]) - queries
-        return dot(steps, steps).sqrt()
-
     def part(self, kept: Tensor) -> "Cloud":
         return Cloud(self.points[kept], self.normals[kept], self.spacing, self.cells[kept])
 

@@ -17,7 +17,7 @@ CROWDED_MM2 = 6e5  # Two heads and their shoulders take less.
 CUBE_MM = 70.0
 # Of the least of the three variances: of the normals, which is 0.1 or more round a nose, and of the points.
 MIN_BEND, MIN_DEPTH_MM = 0.04, 2.5
-MAX_TRIANGLE_MM2 = 2000.0  # No face is drawn with triangles so large.
+MAX_TRIANGLE_MM2 = 300.0  # No face is drawn with triangles so large.
 
 
 def without_backdrop(surface: Surface, mm: float) -> Surface:

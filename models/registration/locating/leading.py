@@ -34,8 +34,9 @@ class LandmarkLocator:
         else:
             found = self._unaided(surface, anchors, hints)
         if found.likeness.is_face and (wrong := self._misplaced(anchors, found)):
-            is_mirror = not self._misplaced(exchanged, found)
-            raise Refused("landmarks_mismatch", _mirror_advice(hints) if is_mirror else _name_advice(wrong))
+            if self._misplaced(exchanged, found):
+                raise Refused("landmarks_mismatch", _name_advice(wrong))
+            raise Refused("landmarks_mirrored", _mirror_advice(hints))
         return found
 
     def _led(self, surface: Surface, anchors: Anchors, exchanged: Anchors) -> Candidate:

@@ -13,7 +13,7 @@ from models.registration.locating.candidates import FACE_RADIUS_MM, Candidate, C
 from models.registration.locating.company import CompanyDetector
 from models.registration.locating.scene import SAMPLE_MM, Scene
 from models.registration.locating.search import Finder
-from models.registration.locating.units import likely_scales, other_scales
+from models.registration.locating.units import MIN_AREA_MM2, likely_scales, other_scales
 from models.result import Refused, Units
 
 __all__ = ["FACE_RADIUS_MM", "Candidate", "Locator"]
@@ -30,6 +30,13 @@ SECOND = Effort(40, 3)  # With the retruded face, when THOROUGH leaves doubt.
 # At the first try, for each head: the tips that the nose filter sees, and the guesses that it passes on.
 QUICK_TIPS, QUICK_GUESSES = 24, 12
 MOST_HEADS = 3  # Trying every roll is costly, so a larger scan gets no more tips than this.
+
+
+def _is_worth_trying(scene: Scene, best: Candidate, its_scene: Scene, is_a_unit: bool) -> bool:
+    """Once a face has shown itself, the units are known. A wrong unit can make a whole scan a backdrop."""
+    if best.likeness.is_face and is_a_unit:
+        return scene is its_scene
+    return scene.area_mm2 >= MIN_AREA_MM2
 
 
 class Locator:
@@ -53,13 +60,7 @@ class Locator:
         plan += [(scale, self._unscaled) for scale in other_scales(area, likely)]
         found: list[tuple[Candidate, Scene]] = []
         for scale, attempt in plan:
-            # Once a face has shown itself, the units are known.
-            if (
-                found
-                and found[0][0].likeness.is_face
-                and scale in likely
-                and found[0][1] is not scene_at(scale)
-            ):
+            if found and not _is_worth_trying(scene_at(scale), *found[0], scale in likely):
                 continue
             found.append((attempt(scene_at(scale)), scene_at(scale)))
             found.sort(key=lambda pair: -pair[0].likeness.merit)

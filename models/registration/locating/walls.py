@@ -14,10 +14,9 @@ from models.registration.locating.candidates import FACE_RADIUS_MM, Candidate, C
 
 # Seen from this far outside and inside, a single wall lies at one height, and a double one at two.
 LOOK_MM = 12.0
-# Noise alone can part the two heights by over the first of these, but never by the second.
-MIN_THICKNESS_MM, PLAIN_THICKNESS_MM = 0.15, 1.5
-# Between them, the number of layers decides: the samples within reach, over what one wall would hold.
-LAYER_SAMPLES, MIN_LAYERS = 32, 1.6
+MIN_THICKNESS_MM = 0.2  # A mixture of walls closer than this moves no score.
+# Noise parts the two heights too. But a second wall hides half of the surface, and noise far less.
+MIN_HIDDEN_SHARE = 0.35
 SAMPLE_MM = 0.8
 # Where to look for another wall over a triangle, and the least height that counts, in thicknesses.
 LOOKS, MIN_HEIGHT = (0.7, 1.1, 1.8), 0.35
@@ -33,7 +32,7 @@ class WallPeeler:
         placement, points = found.fit.placement, self._fitter.shape(found.fit.coefficients)
         normals = self._fitter.graph.normals(points)
         thickness_mm = self._thickness_mm(found, rows(points, self._probes), rows(normals, self._probes))
-        if thickness_mm == 0:
+        if thickness_mm < MIN_THICKNESS_MM:
             return surface, found
         mm = float(placement.scale)
         near = surface.within(placement.translation, FACE_RADIUS_MM * mm)
@@ -46,22 +45,20 @@ class WallPeeler:
         outward = rows(normals, neighbours.index(points).nearest(placement.undo(centres))[:, 0])
         facing = facing * dot(facing @ placement.rotation, outward).sign()[:, None]
         hidden = _is_covered(near.sample(SAMPLE_MM * mm), centres, facing, thickness_mm * mm)
+        areas = rows(surface.areas, chosen)
+        if areas[hidden].sum() < MIN_HIDDEN_SHARE * areas.sum():
+            return surface, found
         peeled = replace(surface, areas=surface.areas.index_fill(0, chosen[hidden], 0))
         refitted = self._candidates.run(cloud_round(peeled, placement), found.fit, CAREFUL)
         likeness = replace(refitted.likeness, vouched=found.likeness.vouched)
         return peeled, replace(refitted, likeness=likeness)
 
     def _thickness_mm(self, found: Candidate, points: Tensor, normals: Tensor) -> float:
-        """Return 0 for a single wall."""
         cloud, placement, look = found.cloud, found.fit.placement, torch.full_like(points[:, 0], LOOK_MM)
         outer, inner = (
             gaps.measure(cloud, placement, points, normals, each).height_mm for each in (look, -look)
         )
-        thickness_mm = float((outer - inner).median())
-        if not MIN_THICKNESS_MM < thickness_mm < PLAIN_THICKNESS_MM:
-            return thickness_mm if thickness_mm >= PLAIN_THICKNESS_MM else 0
-        reach = cloud.reach(placement.apply(points), LAYER_SAMPLES).median()
-        return thickness_mm if LAYER_SAMPLES * cloud.spacing**2 / (torch.pi * reach**2) > MIN_LAYERS else 0
+        return float((outer - inner).median())
 
 
 def _is_covered(cloud: Cloud, centres: Tensor, facing: Tensor, thickness: float) -> Tensor:

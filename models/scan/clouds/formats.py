@@ -25,10 +25,12 @@ def read_xyz(data: str) -> Scan:
     # Commas part the columns, unless something else does: then they are decimal commas.
     first = rows[:1000].split(maxsplit=1)[0].partition(";")[0].rstrip(",")
     is_decimal = first.count(",") == 1 and "." not in first
-    points = _points(rows.replace(";", " ").replace(",", "." if is_decimal else " "), (0, 1, 2))
+    rows = rows.replace(";", " ").replace(",", "." if is_decimal else " ")
     if header and header[1]:
-        _check_count(len(points), int(header[1]))
-    return _cloud(points)
+        return _counted(rows, int(header[1]), (0, 1, 2))
+    return _cloud(
+        rows_of_three((text.points(each.text, (0, 1, 2)) for each in text.blocks(rows)), np.float64)
+    )
 
 
 def read_pcd(data: bytes) -> Scan:
@@ -50,9 +52,7 @@ def read_pcd(data: bytes) -> Scan:
     except (LookupError, ValueError, TypeError, OverflowError):
         raise refusals.damaged("its PCD header cannot be read") from None
     if end[1] == b"ascii":
-        points = _points(decode(data[end.end() :]), tuple((np.cumsum(widths) - widths)[axes].tolist()))
-        _check_count(len(points), count)
-        return _cloud(points)
+        return _counted(decode(data[end.end() :]), count, tuple((np.cumsum(widths) - widths)[axes].tolist()))
     starts = end.end() + (np.cumsum(sizes) - sizes)[axes]
     _check_rows(data, end.end(), count, int(sizes.sum()))
     columns = [np.ndarray(count, kind, data, at, sizes.sum()) for kind, at in zip(types, starts, strict=True)]
@@ -76,17 +76,12 @@ def read_las(data: bytes) -> Scan:
     return _cloud(np.ndarray((count, 3), "<i4", data, start, (stride, 4)) * scale + shift)
 
 
-def _points(rows: str, columns: tuple[int, ...]) -> Floats:
-    return rows_of_three((text.points(lines.text, columns) for lines in text.blocks(rows)), np.float64)
-
-
-def _check_count(held: int, count: int) -> None:
-    if held != count:
-        raise (
-            refusals.overclaimed()
-            if held < count
-            else refusals.damaged("it holds more than its header counts")
-        )
+def _counted(rows: str, count: int, columns: tuple[int, ...]) -> Scan:
+    cursor = text.Cursor(rows)
+    points = cursor.points(count, columns)
+    if not cursor.at_end():
+        raise refusals.damaged("it holds more than its header counts")
+    return _cloud(points)
 
 
 def _check_rows(data: bytes, start: int, count: int, stride: int) -> None:

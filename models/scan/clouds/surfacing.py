@@ -18,17 +18,20 @@ from models.scan.mesh import Floats, Integers, Scan, distinct_points
 MAX_CIRCLE = 0.6
 MAX_SLOPE = 1.7  # A neighbour that lies more steeply off the plane is on another fold of the surface.
 ORIENTING_NEIGHBOURS = 6
+# Of the reach. A square can be split either way, and this much jitter makes its corners agree on one.
+JITTER = 0.005
 
 
 def surface_through(points: Floats) -> Scan:
     origin = np.median(points, axis=0)
-    points = distinct_points(points - origin)
-    if len(points) < FEWEST_POINTS:
+    cloud = thinned(distinct_points(points - origin))
+    if len(cloud.points) < FEWEST_POINTS:
         raise refusals.point_cloud("It has too few points to show a face")
-    cloud, parts = smoothed(thinned(points)), []
+    cloud, parts = smoothed(cloud), []
+    jitter = JITTER * np.random.default_rng(0).uniform(-1, 1, cloud.points.shape)
     for part in cloud.parts(1024):
         near = cloud.around(part)
-        parts.append((_fans(near), near.axes[..., 0], near.indices[:, 1 : 1 + ORIENTING_NEIGHBOURS]))
+        parts.append((_fans(near, jitter), near.axes[..., 0], near.indices[:, 1 : 1 + ORIENTING_NEIGHBOURS]))
     triangles, normals, neighbours = map(np.concatenate, zip(*parts, strict=True))
     a, b, c = cloud.points[triangles].transpose(1, 0, 2)
     outward = _oriented(cloud, normals, neighbours)[triangles[:, 0]]
@@ -37,14 +40,15 @@ def surface_through(points: Floats) -> Scan:
     return Scan(cloud.points + origin, triangles)
 
 
-def _fans(near: Neighbourhoods) -> Integers:
+def _fans(near: Neighbourhoods, jitter: Floats) -> Integers:
     """The circle through a point, its neighbour p and another q has its centre at p / 2 + t p', where
 
         t = (q.q - p.q) / (2 p'.q)
 
     and p' is p turned left. The edge to p is Delaunay if each t on its left is above each on its right.
     """
-    height, x, y = (near.offsets[:, 1:] / near.reach[:, None, None]).astype(np.float32).transpose(2, 0, 1)
+    offsets = near.offsets / near.reach[:, None, None] + jitter.take(near.indices, 0) @ near.axes
+    height, x, y = (offsets[:, 1:] - offsets[:, :1]).astype(np.float32).transpose(2, 0, 1)
     squares = x * x + y * y
     squares[height**2 > MAX_SLOPE**2 * squares] = np.inf
     flat = np.stack([x, y], 1)

@@ -9,8 +9,9 @@ from models.scan.mesh import Floats, Integers
 MOST_POINTS = 300_000
 FEWEST_POINTS = 1000
 # Of a neighbourhood's longest spread. A thicker one is a ball of noise, and a narrower one a scan line.
-MAX_THICKNESS, MIN_BREADTH = 0.25, 0.5
+MAX_THICKNESS, MIN_BREADTH = 0.25, 0.65
 SAMPLED, GROWTH = 1000, 1.25
+DENSEST = 0.1  # Merging starts at the spacing of this part of the points.
 # A block is this part of the cloud's size. Of its side: how thin a flat one is, and its points' spacing.
 BLOCK, FLAT, FLAT_PITCH = 1 / 32, 0.02, 1 / 4
 
@@ -25,10 +26,10 @@ def thinned(points: Floats) -> Cloud:
         thickness, breadth = np.median(near.spreads[:, :2] / near.spreads[:, 2:], axis=0)
         if len(cloud.points) <= MOST_POINTS and thickness <= MAX_THICKNESS and breadth >= MIN_BREADTH:
             break
-        spacing = float(np.median(near.reach)) * np.sqrt(np.pi / NEIGHBOURS)
-        pitch = GROWTH * max(pitch, spacing * np.sqrt(max(1, len(cloud.points) / MOST_POINTS)))
+        spacing = float(np.quantile(near.reach, DENSEST)) * np.sqrt(np.pi / NEIGHBOURS)
+        pitch = GROWTH * max(pitch, spacing)
         cubes = _cubes(points, pitch)
-        if cubes.max() < NEIGHBOURS:
+        if cubes.max() < FEWEST_POINTS:
             break
         cloud = Cloud(_means(points, cubes), np.bincount(cubes).astype(np.float64))
     return cloud
