@@ -6,6 +6,7 @@ import pytest
 from benchmarks import scenes
 from benchmarks.real import real_scan
 from models.anatomy import LANDMARKS
+from models.registration.locating import walls
 from models.scan import Scan
 from models.simulation.population import load_population
 from models.subject import Subject
@@ -67,10 +68,11 @@ def test_surroundings_and_exports_keep_the_face_and_its_score(starter, register,
     assert scores[0] == pytest.approx(scores[1], abs=0.3)
 
 
-def test_a_noisy_single_wall_is_not_peeled(register, scan, plain):
+def test_a_noisy_single_wall_is_not_peeled(register, scan, monkeypatch):
     noisy = Scan(scan.vertices + np.random.default_rng(0).normal(0, 0.4, scan.vertices.shape), scan.triangles)
     found = register(noisy)
-    assert abs((found.to_scan(found.face_mm) - plain.to_scan(plain.face_mm))[:, 2].mean()) < 0.1
+    monkeypatch.setattr(walls, "MIN_THICKNESS_MM", np.inf)
+    assert found.face_mm.equal(register(noisy).face_mm)
 
 
 def test_a_sparse_cloud_is_refused(register, scan):
