@@ -139,7 +139,7 @@ def beard(sitter: Sitter, rng: Generator) -> Scan:
     return sitter.raised(cover * (thickness + rng.uniform(0.3, 0.9) * tufts))
 
 
-def _membrane(scan: Scan, loose: np.ndarray) -> Scan:
+def membrane(scan: Scan, loose: np.ndarray) -> Scan:
     """Put each loose vertex at the mean of its neighbours."""
     first, second = scan.triangles.ravel(), np.roll(scan.triangles, 1, 1).ravel()
     links = sparse.csr_matrix((np.ones(len(first)), (first, second)), (len(loose),) * 2)
@@ -152,7 +152,7 @@ def _membrane(scan: Scan, loose: np.ndarray) -> Scan:
 def filled_hole(sitter: Sitter, rng: Generator) -> Scan:
     """A hole 24 to 52 mm wide, anywhere, closed with a membrane."""
     centre = rng.choice(sitter.face_mm[np.abs(sitter.face_mm[:, 0]) < 55])
-    return _membrane(sitter.scan, np.linalg.norm(sitter.scan.vertices - centre, axis=1) < rng.uniform(12, 26))
+    return membrane(sitter.scan, np.linalg.norm(sitter.scan.vertices - centre, axis=1) < rng.uniform(12, 26))
 
 
 def cut_nose(sitter: Sitter, rng: Generator) -> Scan:

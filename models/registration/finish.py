@@ -13,7 +13,8 @@ from models.registration.locating.units import units_from_width
 from models.registration.refining import coverage
 from models.registration.refining.detail import Detailer
 from models.registration.refining.refine import Refined, Refiner
-from models.registration.refining.skin.patches import clefts_of, patches_of
+from models.registration.refining.skin.clefts import cleft_places
+from models.registration.refining.skin.patches import patches_of
 from models.registration.refining.skin.zones import zones_of
 from models.registration.registration import Registration
 from models.result import MM_PER_UNIT, Units
@@ -53,5 +54,5 @@ class Finisher:
             expression=dict(zip(EXPRESSIONS, self._fitter.expression(refined.fit).tolist(), strict=True)),
             sure=sure,
             patches=patches_of(occlusion, self._detailer.graph, self._zones),
-            clefts=clefts_of(occlusion, self._detailer.graph, template),
+            clefts=cleft_places(occlusion.clefts, self._detailer.graph, template),
         )

@@ -9,6 +9,7 @@ from benchmarks.damage import cropped
 from benchmarks.real import (
     ADULTS,
     LANDMARKED,
+    NINE_ADULTS,
     SUBJECTS,
     SYNDROMIC,
     path_of,
@@ -18,6 +19,7 @@ from benchmarks.real import (
     upright,
 )
 from benchmarks.robustness import PLANTED, drift, recovered, verdict
+from models.registration.quality import quality_of
 from models.scan import Scan, read_landmarks
 
 pytestmark = pytest.mark.usefixtures("shared_data")
@@ -82,3 +84,16 @@ def test_the_published_landmark_files_are_accepted(starter, register, name):
         real_scan(name), landmarks=read_landmarks(mesh.with_suffix(".landmarks.csv").read_bytes())
     )
     assert np.linalg.norm(placed_landmarks(starter, found)["prn"] - published_landmarks(mesh)["prn"]) < 4
+
+
+@pytest.mark.parametrize("name", NINE_ADULTS)
+def test_an_untouched_adult_has_no_possible_sign_and_only_the_beard_is_named(starter, register, name):
+    codes = {advice.code for advice in quality_of(starter.template, register(real_scan(name)), []).advice}
+    assert codes - {"partly_assessed"} == ({"beard"} if name == "beard" else set())
+
+
+@pytest.mark.parametrize("name", [*SYNDROMIC, "infant-mean-metopic"])
+def test_nothing_of_a_syndromic_face_is_taken_for_an_artefact(register, name):
+    found = register(real_scan(name))
+    assert all(patch.cause == "missing" and not patch.sign_places for patch in found.patches)
+    assert found.assessed.float().mean() > 0.97 and not found.clefts

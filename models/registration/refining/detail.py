@@ -1,6 +1,6 @@
 """Carries a fit from the lattice to the whole template, and settles it on the scan along its normals."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -63,14 +63,12 @@ class Detailer:
 
     def traced(self, cloud: Cloud, placement: Placement, dense: DenseFit, inward: Tensor) -> DenseFit:
         """Follow the rays that went astray onto objects, and the `inward` ones into grooves as well."""
-        astray = (dense.gaps.miss > ASTRAY).nonzero()[:, 0]
-        if not len(astray):
-            return dense
-        points, normals = dense.points[astray], dense.normals[astray]
-        heights = gaps.trace(cloud, placement, points, normals, inward[astray])
-        found = gaps.measure(cloud, placement, points, normals, heights)
-        better = found.miss < ASTRAY
-        return replace(dense, gaps=dense.gaps.with_rows(astray[better], found[better]))
+        return _retraced(cloud, placement, dense, dense.gaps.miss > ASTRAY, dense.normals, inward)
+
+    def into_clefts(self, cloud: Cloud, placement: Placement, dense: DenseFit, clefts: Tensor) -> DenseFit:
+        """Look straight back. The lip's own normals lean up and down, and meet a cleft's ends before its floor."""
+        forward = dense.normals.new_tensor([0, 0, 1]).expand_as(dense.normals)
+        return _retraced(cloud, placement, dense, clefts, forward, clefts)
 
     def settle(self, dense: DenseFit, assessed: Tensor, odd: Tensor) -> tuple[Tensor, Tensor]:
         """Return the face, and its RMS distance from the scan.
@@ -84,3 +82,19 @@ class Detailer:
         misses = (heights - smooth) * dense.gaps.agreement
         residual = (torch.where(assessed, misses.square(), 0).sum() / assessed.sum().clamp(min=1)).sqrt()
         return dense.points + smooth[:, None] * dense.normals, residual
+
+
+def _retraced(
+    cloud: Cloud, placement: Placement, dense: DenseFit, chosen: Tensor, directions: Tensor, inward: Tensor
+) -> DenseFit:
+    """Trace the `chosen` vertices' rays, and take those that meet the scan."""
+    rays = chosen.nonzero()[:, 0]
+    if not len(rays):
+        return dense
+    points, along = dense.points[rays], directions[rays]
+    found = gaps.measure(
+        cloud, placement, points, along, gaps.trace(cloud, placement, points, along, inward[rays])
+    )
+    met = found.miss < ASTRAY
+    normals = dense.normals.index_copy(0, rays[met], along[met])
+    return DenseFit(dense.points, normals, dense.gaps.with_rows(rays[met], found[met]))

@@ -33,12 +33,8 @@ class Refiner:
     def __init__(
         self, template: Template, prior: Prior, fitter: Fitter, detailer: Detailer, zones: Zones
     ) -> None:
-        self._template, self._lattice, self._fitter, self._detailer = (
-            template,
-            prior.lattice,
-            fitter,
-            detailer,
-        )
+        self._template, self._lattice = template, prior.lattice
+        self._fitter, self._detailer = fitter, detailer
         self._inward = zones.solid & ~zones.openings | zones.place("upper lip")
         self._occlusions = OcclusionDetector(template, detailer.graph, zones)
         self._eyes = EyeFinder(template, prior, fitter, detailer.graph)
@@ -63,5 +59,8 @@ class Refiner:
             # A clean, ordinary face is done in one pass. An unusual one starts further from its fit.
             if found.likeness.merit >= CLEAR and ignored.float().mean() < NEGLIGIBLE:
                 break
+        assert occlusion is not None
         dense = self._features.slide(cloud, fit.placement, dense, occlusion.assessed & ~occlusion.odd, given)
-        return Refined(fit, dense, occlusion)
+        return Refined(
+            fit, self._detailer.into_clefts(cloud, fit.placement, dense, occlusion.clefts), occlusion
+        )

@@ -18,13 +18,13 @@ from models.geometry.vectors import dot
 from models.registration.refining.detail import DenseFit
 from models.registration.refining.skin import masks
 from models.registration.refining.skin.meshing import Facets, Meshing
-from models.registration.refining.skin.texture import OFF_MM
+from models.registration.refining.skin.texture import OFF_MM, roughness
 from models.registration.refining.skin.zones import Zones
 
 FAIRED = 0.05  # Of the face's median Laplacian. No patch of measured skin, however smoothed, is under 0.12.
 BRIDGE_FACTOR, BRIDGE_MM = 3.5, 7.0  # Decimation leaves triangles up to 3 times the median length.
 BRIDGE_ASPECT = 3.0  # Length over width.
-MIN_BRIDGE_AGREEMENT = 0.75  # A spike or a groove's wall has long triangles too, but is steep.
+MIN_BRIDGE_AGREEMENT, BRIDGE_ROUGHNESS_MM = 0.75, 0.3  # A bridge lies along the fit, and evenly.
 ACROSS_MOUTH = 0.15  # The part of a bridge that lies between the lips, if it spans an open mouth.
 BRIDGE_EDGE = 0.7  # Of that length. A bridge narrows toward its ends.
 # In radians. The flattest skin bends more than the first, and the flattest nose's tip more than the second.
@@ -76,10 +76,14 @@ class InventionDetector:
         graph, lengths = self._graph, facets.length_mm
         limit = (BRIDGE_FACTOR * lengths.median()).clamp(min=BRIDGE_MM)
         thin = seen & (lengths > BRIDGE_ASPECT * facets.width_mm) & (lengths > limit)
-        thin &= ~graph.grow(self._upper_lip & (dense.gaps.height_mm < -SAG_MM), 2)  # A cleft's floor.
-        seeds = masks.sizeable(
-            graph, thin & (graph.blur(dense.gaps.agreement) > MIN_BRIDGE_AGREEMENT), MIN_VERTICES
-        )
+        if not thin.any():
+            return thin
+        # The sides of spikes, steps and grooves have long triangles too, but are steep or uneven.
+        heights = dense.gaps.height_mm
+        thin &= graph.blur(dense.gaps.agreement) > MIN_BRIDGE_AGREEMENT
+        thin &= roughness(graph, heights, seen, 1) < BRIDGE_ROUGHNESS_MM
+        thin &= ~graph.grow(self._upper_lip & (heights < -SAG_MM), 2)
+        seeds = masks.sizeable(graph, thin, MIN_VERTICES)
         bridged = torch.zeros_like(seeds)
         for part in masks.components(graph, masks.reached(graph, seeds, lengths > BRIDGE_EDGE * limit)):
             # A sheet across an open mouth is what holds the fitted lips apart.

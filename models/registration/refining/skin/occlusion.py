@@ -1,6 +1,6 @@
 """Decides, for each vertex, whether the scan shows skin there, and if not, why."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -9,6 +9,7 @@ from models.geometry.graph import Graph
 from models.geometry.template import Template
 from models.registration.refining.detail import DenseFit
 from models.registration.refining.skin import masks
+from models.registration.refining.skin.clefts import CleftDetector
 from models.registration.refining.skin.hair import PASSES, BeardDetector, HairDetector
 from models.registration.refining.skin.invented import InventionDetector
 from models.registration.refining.skin.meshing import Meshing
@@ -28,7 +29,7 @@ class Occlusion:
 
     causes: dict[Cause, Tensor]  # What is left out. No two overlap.
     odd: Tensor  # Skin that the fit does not follow, and the registered face must.
-    cleft: Tensor  # The part of that which is a groove across the upper lip.
+    clefts: Tensor  # The part of that which is a groove across the upper lip.
     doubtful: Tensor  # What the fit must ignore.
 
     @property
@@ -36,53 +37,81 @@ class Occlusion:
         return ~torch.stack(list(self.causes.values())).any(0)
 
 
+@dataclass(frozen=True)
+class _Findings:
+    """(V,) masks of what the detectors found, which may overlap."""
+
+    invented: Tensor
+    hair: Tensor
+    beard: Tensor
+    foreign: Tensor
+    own: Tensor
+    clefts: Tensor
+
+
 class OcclusionDetector:
     def __init__(self, template: Template, graph: Graph, zones: Zones) -> None:
-        self._graph, self._upper_lip = graph, zones.place("upper lip") & ~zones.openings
-        self._jaw = zones.jaw
+        self._graph, self._zones, self._upper_lip = graph, zones, zones.place("upper lip") & ~zones.openings
         self._hair = HairDetector(template, graph, zones)
         self._beards = BeardDetector(template, graph, zones)
+        self._clefts = CleftDetector(template, graph, zones)
         self._inventions = InventionDetector(template, graph, zones)
         self._relief = ReliefSorter(template, graph, zones)
 
     def detect(
         self, dense: DenseFit, meshing: Meshing, painting: Painting, before: Occlusion | None
     ) -> Occlusion:
-        """`before` is what the last fit showed.
-
-        None of it is final but made-up surface, whose rays cross once the fit lets go.
-        """
-        found, real = dense.gaps, painting.real
-        missing = self._missing(found.miss)
-        undecided = ~(missing | real | painting.left_out)
-        known = before.causes["filled_in"] if before else torch.zeros_like(missing)
-        invented = self._inventions.detect(dense, meshing, undecided, known)
-        heights, textured = torch.where(missing, 0, found.height_mm), undecided & ~invented
-        rough = roughness(self._graph, heights, textured, PASSES)
-        hair, border = self._hair.detect(heights, rough)
-        beard = self._beards.detect(heights, rough, textured, bool(before and before.causes["beard"].any()))
-        explained = invented | hair | beard
-        mouthful = self._relief.is_mouthful(found, undecided, explained, first=before is None)
-        relief = self._relief.sort(found, ~(missing | painting.left_out), explained | real, beard, mouthful)
-        cleft = relief.cleft & ~invented
-        # The edge of hair is a step, and the scanner draws it with long triangles.
-        edges = masks.fringing(self._graph, (invented | relief.foreign) & ~(hair | beard), hair | beard)
-        edges &= not mouthful
-        hair, beard = hair | (edges & ~self._jaw), beard | (edges & self._jaw)
-        invented, foreign = invented & ~edges, relief.foreign & ~edges & (mouthful | ~explained)
+        """`before` is what the last fit showed. This one has let go of all that was doubtful there."""
+        missing, real = self._missing(dense.gaps.miss), painting.real
+        found, border = self._find(dense, meshing, missing, painting, before)
         causes = _first_of(
             {
                 "left_out": painting.left_out,
-                "foreign_object": foreign & ~real,
-                "filled_in": invented & ~real,
-                "hair": hair & ~real,
+                "foreign_object": found.foreign & ~real,
+                "filled_in": found.invented & ~real,
+                "hair": found.hair & ~real,
                 "missing": missing,
-                "beard": beard & ~real & ~cleft,
+                "beard": found.beard & ~real & ~found.clefts,
             }
         )
         skin = ~torch.stack(list(causes.values())).any(0)
-        doubtful = (painting.left_out | explained | border | relief.foreign | relief.own) & ~real
-        return Occlusion(causes, (relief.own | real) & skin, cleft & skin, doubtful)
+        doubtful = (painting.left_out | border | torch.stack(list(vars(found).values())).any(0)) & ~real
+        return Occlusion(causes, (found.own | real) & skin, found.clefts & skin, doubtful)
+
+    def _find(
+        self, dense: DenseFit, meshing: Meshing, missing: Tensor, painting: Painting, before: Occlusion | None
+    ) -> tuple[_Findings, Tensor]:
+        """Also return the border round hair."""
+        seen = ~(missing | painting.left_out)
+        heights, undecided = torch.where(seen, dense.gaps.height_mm, 0), seen & ~painting.real
+        # Rays cross where the fit stands well above a cut or a membrane, so those are remembered.
+        known = before.causes["filled_in"] if before else torch.zeros_like(missing)
+        invented = self._inventions.detect(dense, meshing, undecided, known)
+        textured = undecided & ~invented
+        rough = roughness(self._graph, heights, textured, PASSES)
+        hair, border = self._hair.detect(heights, rough)
+        beard = self._beards.detect(heights, rough, textured, bool(before and before.causes["beard"].any()))
+        explained, clefts = invented | hair | beard, self._clefts.detect(heights, seen, beard) & ~invented
+        is_parted = missing[self._zones.between_lips].any()
+        mouthful = self._relief.is_mouthful(heights * undecided, explained | is_parted, clefts, not before)
+        clefts &= not mouthful
+        relief = self._relief.sort(heights, seen, explained | painting.real, clefts)
+        found = self._with_edges(
+            _Findings(invented, hair, beard, relief.foreign & ~explained, relief.own, clefts)
+        )
+        if mouthful:
+            found = replace(found, foreign=found.foreign | relief.foreign | self._zones.muzzle)
+        return found, border
+
+    def _with_edges(self, found: _Findings) -> _Findings:
+        """Give each thing its own edge, which looks like a crease, a step or a bridge."""
+        graph, jaw, hairy = self._graph, self._zones.jaw, found.hair | found.beard
+        invented = found.invented | masks.fringing(graph, found.own & ~found.clefts, found.invented)
+        edges = masks.fringing(graph, (invented | found.foreign) & ~hairy, hairy)
+        hair, beard = found.hair | (edges & ~jaw), found.beard | (edges & jaw)
+        return replace(
+            found, invented=invented & ~edges, hair=hair, beard=beard, foreign=found.foreign & ~edges
+        )
 
     def _missing(self, miss: Tensor) -> Tensor:
         slits = masks.sizeable(self._graph, self._upper_lip & (miss > SLIT_MISS), SLIT_VERTICES)

@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 
 from models.geometry.graph import Graph
-from models.geometry.template import Template
 from models.registration.refining.skin import masks
 from models.registration.refining.skin.occlusion import Occlusion
 from models.registration.refining.skin.zones import PLACES, SIGN_PLACES, Zones
@@ -15,7 +14,6 @@ SPECK_VERTICES = 10  # One stray spike, or the ragged edge of an opening, is sma
 MARGIN_RINGS = 2  # The detectors leave out this much skin round what they find.
 MIN_SHARE = 0.08  # Of a patch. Less of it in a place is only its margin.
 IN_OPENING = 0.35  # A patch with this much in the middle of an eye, a nostril or the mouth is that opening.
-MIDLINE_MM = 2.5
 # Hair and beards are what they seem, and what a clinician leaves out she has seen.
 SUSPECT: tuple[Cause, ...] = ("missing", "filled_in", "foreign_object")
 
@@ -35,15 +33,6 @@ def patches_of(occlusion: Occlusion, graph: Graph, zones: Zones) -> tuple[Patch,
             signs = [place for place in _places(cores, zones) if cause in SUSPECT and place in SIGN_PLACES]
             patches.append(Patch(cause=cause, places=places, sign_places=signs))
     return tuple(patches)
-
-
-def clefts_of(occlusion: Occlusion, graph: Graph, template: Template) -> tuple[str, ...]:
-    sides = set()
-    for part in masks.components(graph, occlusion.cleft):
-        across = template.vertices_mm[part, 0]
-        left, right = (int((side * across > MIDLINE_MM).sum()) for side in (1, -1))
-        sides |= {"left"} if left > 3 * right else {"right"} if right > 3 * left else {"left", "right"}
-    return tuple(f"{side} upper lip" for side in sorted(sides))
 
 
 def _core(part: Tensor, cause: Cause, graph: Graph, zones: Zones) -> Tensor:
