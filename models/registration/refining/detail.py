@@ -66,7 +66,7 @@ class Detailer:
         return _retraced(cloud, placement, dense, dense.gaps.miss > ASTRAY, dense.normals, inward)
 
     def into_clefts(self, cloud: Cloud, placement: Placement, dense: DenseFit, clefts: Tensor) -> DenseFit:
-        """Look straight back. The lip's own normals lean up and down, and meet a cleft's ends before its floor."""
+        """Look straight back. The lip's own normals lean, and meet a cleft's ends before its floor."""
         forward = dense.normals.new_tensor([0, 0, 1]).expand_as(dense.normals)
         return _retraced(cloud, placement, dense, clefts, forward, clefts)
 

@@ -37,9 +37,10 @@ class CleftDetector:
             return clefts
         banks = torch.where(self._flanks & seen[near], heights[near], -torch.inf).amax(2).amin(0)
         sunk[near] &= lifted[near] < banks
-        for part in masks.components(self._graph, sunk, MIN_VERTICES):
+        # A scanner often sees a cleft's walls, but not its floor.
+        for part in masks.components(self._graph, sunk | (self._under_nose & ~seen), MIN_VERTICES):
             levels = self._points[part, 1]
-            if (part & self._under_nose).sum() > 1 and levels.max() - levels.min() > MIN_LENGTH_MM:
+            if (part & sunk & self._under_nose).sum() > 1 and levels.max() - levels.min() > MIN_LENGTH_MM:
                 clefts |= self._graph.grow(part)
         return clefts
 
