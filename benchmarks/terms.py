@@ -3,12 +3,14 @@
 import argparse
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import torch
 
-from benchmarks.real import NINE_ADULTS, SYNDROMIC, subject_of
+from benchmarks.alterations import CLEFTS, Sitter
+from benchmarks.real import NINE_ADULTS, SYNDROMIC, real_scan, subject_of, upright
 from benchmarks.signs import FORWARD, SIGNS, Places, bulge, eyes, planted, registration_of, starter
 from benchmarks.simulated import registered
 from benchmarks.tables import print_table
@@ -98,6 +100,18 @@ def _print_signs(parts: Sequence[float]) -> None:
     print_table(["Planted", "mm", "Term", *sizes, "Look-alike's term"], rows)
 
 
+def _print_clefts(repeats: int = 2) -> None:
+    rng, named = np.random.default_rng(0), Counter[str]()
+    for name in NINE_ADULTS:
+        own = registration_of(name)
+        sitter = Sitter(upright(real_scan(name), own), own.face_mm.numpy(), starter().template)
+        for cleft in CLEFTS * repeats:
+            with suppress(Refused):
+                found = starter().registrar.register(cleft(sitter, rng))
+                named[cleft.__name__] += "Cleft upper lip" in labels(found, subject_of(name))
+    print_table(["Planted at random", f"Cleft upper lip, of {repeats * len(NINE_ADULTS)}"], named.items())
+
+
 def _print_unaffected(count: int) -> None:
     controls, plain = registered("terms", count), replace(registration_of(NINE_ADULTS[0]), expression={})
     groups = {
@@ -138,6 +152,7 @@ def main() -> None:
     _print_unaffected(options.controls)
     if options.sizes:
         _print_signs(options.sizes)
+        _print_clefts()
 
 
 if __name__ == "__main__":

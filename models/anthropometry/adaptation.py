@@ -94,9 +94,8 @@ def _corrected(
     variance = (left_out.square().sum(0) + PARENT_PEOPLE) / (count + PARENT_PEOPLE)
     course, _ = _ridge(SPREAD_WIGGLE * splines, left_out.square() / variance - 1)
     # An SD that is itself uncertain gives Student's t, whose tail at 2.5 to 3 SD is this much longer.
-    spread = (variance * (1 + course).clamp_min(LEAST_RELATIVE_SPREAD**2)).sqrt() * (
-        1 + 2 / (count + PARENT_PEOPLE)
-    )
+    widening = 1 + 2 / (count + PARENT_PEOPLE)
+    spread = widening * (variance * (1 + course).clamp_min(LEAST_RELATIVE_SPREAD**2)).sqrt()
     shifts, spreads = (each.T.unflatten(1, (len(SEXES), -1)) for each in (shift, spread))
     return {
         name: torch.stack([mean + sd * shifts[column], sd * spreads[column]])

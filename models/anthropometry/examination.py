@@ -44,11 +44,8 @@ def examine(
         torch.zeros_like(face),
     )
     as_scanned, at_rest = _values(torch.stack([points, points - locate(template, expression).cpu()]))
-    geometry, expected, size_mm = (
-        _geometry(template, registration, as_scanned),
-        norms.expect_all(subject),
-        float(face_size(face)),
-    )
+    geometry = _geometry(template, registration, as_scanned)
+    expected, size_mm = norms.expect_all(subject), float(face_size(face))
     normed = [each for each in geometry.measurements if each.id in expected]
     measurements = _compare(normed, as_scanned, size_mm, expected)
     size = Size(z=round((size_mm - expected[SIZE][0]) / expected[SIZE][1], 2))
