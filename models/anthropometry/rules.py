@@ -77,6 +77,7 @@ FACE = (
 )
 FOREHEAD = (
     Rule("HP:0002007", "Frontal bossing", high("frontal_eminences", z=CARDINAL_Z)),
+    Rule("HP:0002007", "Frontal bossing", BOSSED, also=(high("forehead_projection", z=BORDERLINE_Z),)),
     Rule("HP:0011220", "Prominent forehead", high("forehead_projection", z=CARDINAL_Z)),
     Rule("HP:0000340", "Sloping forehead", low("forehead_projection")),
     Rule("HP:0000337", "Broad forehead", high("forehead_width")),

@@ -265,10 +265,11 @@ def test_the_strongest_term_comes_first():
     assert [finding.label for finding in findings] == ["Narrow mouth", "Long nose"]
 
 
-def test_the_starters_norms_are_of_these_measurements(examined, starter, face):
-    z = {each.id: each.z for each in examined(face, norms=starter.norms).measurements}
-    assert set(z) == {each.id for each in DEFINITIONS}
-    assert [id for id in z if abs(z[id]) > 1] == ["asymmetry"]  # A mean face has none.
+def test_the_starters_norms_are_of_these_measurements(starter, norms):
+    for each in DEFINITIONS:
+        (mean, sd), (shipped, shipped_sd) = (one.expect(each.id, SUBJECT) for one in (norms, starter.norms))
+        assert abs(shipped - mean) < 0.5 * sd, each.id
+        assert shipped_sd > each.least_sd - 1e-6, each.id
 
 
 def test_most_controls_get_no_suggestion(population, labels):
