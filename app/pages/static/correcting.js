@@ -166,7 +166,7 @@ class Corrector {
 }
 
 async function start(root) {
-  const corrector = new Corrector(root, await loadMeshes(root.dataset.url));
+  const corrector = new Corrector(root, await loadMeshes(root.dataset.url, "mirrored" in root.dataset));
   const { draft } = corrector;
   const onClick = (selector, act) =>
     corrector.part(selector).addEventListener("click", () => {

@@ -3,7 +3,8 @@
 const ARRAYS = { I16: Int16Array, U16: Uint16Array, I32: Int32Array, U32: Uint32Array, U8: Uint8Array };
 const VERSION = 1;
 
-export async function loadMeshes(url) {
+// A `mirrored` scan is shown the right way round. The worker does that only where it found a face.
+export async function loadMeshes(url, mirrored = false) {
   const response = await fetch(url, { redirect: "error" });
   if (!response.ok) throw new Error(`The viewer's data gave ${response.status}`);
   const buffer = await response.arrayBuffer();
@@ -15,8 +16,13 @@ export async function loadMeshes(url) {
   for (const [name, { dtype, data_offsets: [from, to] }] of Object.entries(entries)) {
     arrays[name] = new ARRAYS[dtype](buffer.slice(start + from, start + to));
   }
-  const millimetres = (name) => Float32Array.from(arrays[name], (steps) => steps * meta.step_mm);
-  return { meta, arrays, millimetres, ...frames(meta.to_scan.slice(0, 3)) };
+  const signs = [mirrored && !reflects(meta.to_scan) ? -1 : 1, 1, 1, 1];
+  const millimetres = (name) => Float32Array.from(arrays[name], (steps, i) => signs[i % 3] * steps * meta.step_mm);
+  return { meta, arrays, millimetres, ...frames(meta.to_scan.slice(0, 3).map((row) => row.map((value, k) => signs[k] * value))) };
+}
+
+function reflects([[a, b, c], [d, e, f], [g, h, i]]) {
+  return a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g) < 0;
 }
 
 // Returns functions between the viewer's frame and the scan's own. They differ by a rotation or reflection,

@@ -22,13 +22,14 @@ from tests.site.visitor import PASSWORD
 
 # An unchanged view is drawn with exactly the same pixels.
 VISIBLE_PIXELS = 200
+OFF_THE_SURFACE = b"landmark,x,y,z\nex_r,-40,30,300\nex_l,40,30,300\nprn,0,0,340\n"
 TABLET = {"viewport": {"width": 768, "height": 1024}, "has_touch": True}
 # Where a point of the scan's own frame is drawn, in pixels from the canvas's corner.
 LOCATE = """async (point) => {
   const { loadMeshes } = await import("/static/meshes.js");
   const { Camera } = await import("/static/camera.js");
   const root = document.querySelector("#corrector");
-  const { millimetres, fromScan } = await loadMeshes(root.dataset.url);
+  const { millimetres, fromScan } = await loadMeshes(root.dataset.url, "mirrored" in root.dataset);
   const camera = new Camera(millimetres(root.dataset.landmarks === "{}" ? "scan" : "face"), false);
   const { clientWidth: width, clientHeight: height } = root.querySelector("canvas");
   const pixelsPerMm = Math.min(width, height) / (2 * camera.radius);
@@ -188,8 +189,7 @@ def test_without_webgl_the_pictures_stand_in(sign_in, full_left_cheek):
 
 def test_a_refused_scan_is_rescored_from_clicked_landmarks(sign_in, service):
     scan, truth = simulate(posed=False)
-    off_the_surface = b"landmark,x,y,z\nex_r,-40,30,300\nex_l,40,30,300\nprn,0,0,340\n"
-    files = {"scan": ("scan.ply", scan), "landmarks": ("points.csv", off_the_surface)}
+    files = {"scan": ("scan.ply", scan), "landmarks": ("points.csv", OFF_THE_SURFACE)}
     sent = service.client().post("/v1/screenings", files=files, data={"age": "8", "sex": "female"})
     page = sign_in()
     page.goto(f"/screenings/{sent.json()['id']}")
@@ -215,6 +215,21 @@ def test_a_refused_scan_is_rescored_from_clicked_landmarks(sign_in, service):
     page.get_by_role("button", name="Rescore").dblclick()
     expect(page.get_by_role("heading", level=1)).to_contain_text("within the usual range")
     expect(page.locator("#erase")).to_contain_text("2 results")
+
+
+def test_a_refused_mirrored_scan_is_shown_the_right_way_round(sign_in, service):
+    scan, truth = simulate(posed=False)
+    files = {"scan": ("scan.ply", scan), "landmarks": ("points.csv", OFF_THE_SURFACE)}
+    fields = {"age": "8", "sex": "female", "mirrored": "true"}
+    page = sign_in()
+    page.goto(f"/screenings/{service.client().post('/v1/screenings', files=files, data=fields).json()['id']}")
+    expect(page.locator("#corrector")).to_have_attribute("data-state", "ready")
+    # What looks like the right eye in the file is the patient's left, and belongs on our right.
+    place = page.evaluate(LOCATE, truth["ex_r"].tolist())
+    assert place["x"] > page.locator("canvas").bounding_box()["width"] / 2
+    page.locator("canvas").click(position=place)
+    (point,) = json.loads(page.locator("[name=points]").input_value()).values()
+    assert np.linalg.norm(point - truth["ex_r"]) < 1.5
 
 
 def drag(page, start, end):
