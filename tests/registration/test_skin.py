@@ -11,11 +11,14 @@ from benchmarks import alterations
 from benchmarks.alterations import SMOOTH_SIGNS, Sitter
 from benchmarks.artefacts import changed_vertices, places_of
 from benchmarks.damage import cropped
+from models.anatomy import LANDMARKS
 from models.registration.quality import quality_of
 from models.registration.refining.coverage import share_assessed
 from models.registration.registration import load_registration, save_registration
 from models.result import Refused
 from models.scan import Scan
+from models.simulation.population import load_population
+from models.subject import Subject
 
 
 @pytest.fixture(scope="module")
@@ -145,3 +148,21 @@ def test_only_a_whole_face_has_a_coverage_of_one(starter, register, scan):
     nearly = torch.arange(len(found.assessed)) > 0
     assert share_assessed(torch.ones_like(nearly)) == 1
     assert quality_of(starter.template, replace(found, assessed=nearly), []).coverage == 0.999
+
+
+def test_a_chin_set_back_and_down_behind_closed_lips_is_no_open_mouth(
+    starter, face, scan_of, register, advice_on
+):
+    below_lips = ((starter.template.landmarks(face)[LANDMARKS.index("li"), 1] - face[:, 1:2]) / 20).clamp(
+        0, 1
+    )
+    found = register(scan_of(face + 0.45 * below_lips * starter.prior.expressions_mm["jaw_open"]))
+    assert "strong_expression" not in advice_on(found)
+
+
+def test_an_infant_with_a_pacifier_is_not_refused(starter, scan_of, register, advice_on):
+    face = load_population().mean([Subject(1.5, "female")])[0]
+    scan = scan_of(face)
+    infant = Sitter(Scan(scan.vertices, scan.triangles), scan.truth_mm, starter.template)
+    advice = advice_on(register(alterations.pacifier(infant, np.random.default_rng(9))))
+    assert set(advice) - {"check_fit"} == {"foreign_object", "possible_sign", "partly_assessed"}

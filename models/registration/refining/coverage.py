@@ -54,10 +54,10 @@ def share_assessed(assessed: Tensor) -> float:
     return 1000 * int(assessed.sum()) // len(assessed) / 1000
 
 
-def require_enough(template: Template, occlusion: Occlusion, faint: bool) -> None:
+def require_enough(template: Template, occlusion: Occlusion, jaw: Tensor, faint: bool) -> None:
     assessed, causes = occlusion.assessed, occlusion.causes
-    # The scan holds these parts, so the face around them is not in doubt.
-    present = assessed | causes["beard"] | causes["left_out"]
+    # The scan holds these parts, so the face above a beard or a pacifier is not in doubt.
+    present = assessed | causes["beard"] | causes["left_out"] | (causes["foreign_object"] & jaw)
     if (
         share_assessed(assessed) >= MIN_ASSESSED
         and share_assessed(present) >= (MIN_COVERAGE_IF_FAINT if faint else MIN_COVERAGE)

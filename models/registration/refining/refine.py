@@ -7,7 +7,7 @@ from models.hints import Hints
 from models.registration.fitting.fit import FINE, Anchors, Fit, Fitter
 from models.registration.fitting.prior import Prior
 from models.registration.fitting.surface import Surface
-from models.registration.locating.locate import FACE_RADIUS_MM, Candidate
+from models.registration.locating.candidates import FACE_RADIUS_MM, Candidate
 from models.registration.refining.detail import DenseFit, Detailer
 from models.registration.refining.eyes import EyeFinder
 from models.registration.refining.features import FeatureFinder

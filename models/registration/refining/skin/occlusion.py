@@ -100,7 +100,7 @@ class OcclusionDetector:
             _Findings(invented, hair, beard, relief.foreign & ~explained, relief.own, clefts)
         )
         if mouthful:
-            found = replace(found, foreign=found.foreign | relief.foreign | self._zones.muzzle)
+            found = self._with_mouthful(found, relief.foreign)
         return found, border
 
     def _with_edges(self, found: _Findings) -> _Findings:
@@ -111,6 +111,14 @@ class OcclusionDetector:
         hair, beard = found.hair | (edges & ~jaw), found.beard | (edges & jaw)
         return replace(
             found, invented=invented & ~edges, hair=hair, beard=beard, foreign=found.foreign & ~edges
+        )
+
+    def _with_mouthful(self, found: _Findings, foreign: Tensor) -> _Findings:
+        """A pacifier takes the whole mouth. On an infant its shield covers the chin, as a beard would."""
+        foreign = foreign | found.foreign | found.beard | self._zones.muzzle
+        foreign |= masks.fringing(self._graph, found.invented, foreign)
+        return replace(
+            found, foreign=foreign, invented=found.invented & ~foreign, beard=torch.zeros_like(foreign)
         )
 
     def _missing(self, miss: Tensor) -> Tensor:
