@@ -19,6 +19,6 @@ class Explanation:
 
 def explain(scorer: Scorer, norms: Norms, registration: Registration, assessment: Assessment) -> Explanation:
     template, face, assessed = scorer.expected.template, registration.face_mm, registration.assessed
-    step = find_step(template, scorer, face, assessed, assessment)
-    maps = make_maps(template, face, assessed, assessment.expected_mm, step.step_mm, norms.surface_sd)
-    return Explanation(rank_regions(maps, step.changes, template), maps)
+    step = find_step(template, scorer, norms, face, assessment)
+    maps = make_maps(template, face, assessed, assessment.expected_mm, step, norms.surface_sd)
+    return Explanation(rank_regions(maps, template), maps)

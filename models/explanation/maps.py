@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from models.explanation.step import Step
 from models.geometry.mesh import Array
 from models.geometry.pose import face_size, fit_rigid
 from models.geometry.template import Template
@@ -22,7 +23,7 @@ class Maps:
     assessed: Array
     paired: Array  # assessed, and so is its mirror partner
     step_mm: Array  # (V, 3): the face minus this is the normalised morph; plus this, the caricature
-    evidence: Array  # each vertex's part in the score
+    of_size_mm: Array  # (V, 3), the part of the step that only changes the face's size
     gradient_mm: Array  # positive where the surface stands further out than a more typical face's would
     z: Array
     asymmetry_mm: Array  # positive where this side stands further out than the other
@@ -33,14 +34,12 @@ def make_maps(
     face_mm: Tensor,
     assessed: Tensor,
     expected_mm: Tensor,
-    step_mm: Tensor,
+    step: Step,
     surface_sd: Tensor,
 ) -> Maps:
     """`expected_mm` is aligned to the face, and `surface_sd` is that of Norms."""
-    face, expected, step, normals, triangles, seen = (
-        each.detach().cpu().numpy()
-        for each in (face_mm, expected_mm, step_mm, template.normals(face_mm), template.triangles, assessed)
-    )
+    tensors = (face_mm, expected_mm, step.step_mm, template.normals(face_mm), template.triangles, assessed)
+    face, expected, step_mm, normals, triangles, seen = (each.detach().cpu().numpy() for each in tensors)
     asymmetry_mm, paired = asymmetry(template, face_mm, assessed, normals)
     sd_mm = surface_sd.numpy() * float(face_size(torch.from_numpy(expected)))
     return Maps(
@@ -50,9 +49,9 @@ def make_maps(
         expected_mm=expected,
         assessed=seen,
         paired=paired,
-        step_mm=step,
-        evidence=dot(step, face - expected).clip(min=0) * seen,
-        gradient_mm=dot(step, normals) * seen,
+        step_mm=step_mm,
+        of_size_mm=step.of_size_mm.cpu().numpy(),
+        gradient_mm=dot(step_mm, normals) * seen,
         z=dot(face - expected, normals) / sd_mm * seen,
         asymmetry_mm=asymmetry_mm,
     )

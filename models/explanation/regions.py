@@ -1,73 +1,60 @@
-"""The template's named regions, ranked by their share of the score."""
-
-from collections.abc import Sequence
+"""Reads the score's map region by region. Shares, offsets and words come from that map alone."""
 
 import numpy as np
-import torch
 
-from models.anatomy import REGIONS, listed, region_words
-from models.explanation.local import LocalChange
+from models.anatomy import LANDMARKS, REGIONS
 from models.explanation.maps import Maps, dot
+from models.explanation.sentences import Patch, describe, place_of
+from models.explanation.surface import vertex_areas
 from models.geometry.mesh import Array
-from models.geometry.pose import face_size
 from models.geometry.template import Template
 from models.result import Region
 
-# About what registration can tell from nothing.
-LEAST_WORTH_SAYING_MM = 1.0
-# Local changes name a planted one more often than the gradient does, so they have most of the say.
-# The gradient adds what is spread over the whole face, such as a small size.
-LOCAL_PART = 0.7
+# A patch is the surface that the map shows at least this part as strongly as at its peak.
+CORE = 0.5
+# A region's weaker colour is described too when it holds this part as much of the map as the stronger.
+SECOND_PATCH = 0.3
 
 
-def rank_regions(maps: Maps, changes: Sequence[LocalChange], template: Template) -> list[Region]:
-    """Return the regions with any assessed surface, most unusual first.
-
-    The score is shared out in two ways, which are blended: among local `changes` by the evidence for each,
-    and among vertices by the positive terms of step × (face − expected face). A region's move is averaged
-    with the same weights, so that it describes what earned the share.
-    """
-    labels, difference = template.regions.cpu().numpy(), maps.face_mm - maps.expected_mm
-    out = dot(difference, maps.normals)
-    sliding = difference - out[:, None] * maps.normals
-    weights = (maps.evidence + 1e-15) * maps.assessed
-    weights *= (1 - LOCAL_PART) / weights.sum()
-    columns = (1, out, sliding[:, 0] * np.sign(maps.face_mm[:, 0]), sliding[:, 1])
-    sums = np.stack([np.bincount(labels, weights * each, len(REGIONS)) for each in columns], 1)
-    if changes:
-        size = float(face_size(torch.from_numpy(maps.expected_mm)) / face_size(template.vertices_mm))
-        local = torch.stack([torch.cat([c.places[:, None], c.moves_mm * size], 1) for c in changes])
-        evidence = torch.stack([change.evidence for change in changes]) + 1e-9
-        sums += LOCAL_PART * torch.tensordot(evidence / evidence.sum(), local, 1).cpu().numpy()
-    shares, plain = sums[:, 0], np.bincount(labels, out * maps.assessed, len(REGIONS))
-    order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
-    return [_region(REGIONS[i], shares[i] / shares.sum(), sums[i, 1:] / shares[i], plain[i]) for i in order]
-
-
-def _region(name: str, share: float, move_mm: Array, plain_out: float) -> Region:
-    out, aside, up = move_mm.tolist()
-    words = describe(name, out, aside, up)
-    # A chin can stand out from a small face and yet lie behind the expected one.
-    if out * plain_out < 0 and abs(out) >= LEAST_WORTH_SAYING_MM:
-        words = words.replace("than expected", "than the rest of the face suggests")
-    return Region(name=name, share=round(share, 4), offset_mm=round(out, 2), direction=words)
+def rank_regions(maps: Maps, template: Template) -> list[Region]:
+    """Return the regions with any assessed surface, by their share of the squared map, summed by area."""
+    labels, areas = template.regions.cpu().numpy(), vertex_areas(template).cpu().numpy() * maps.assessed
+    weights = areas * (np.square(maps.gradient_mm, dtype=np.float64) + 1e-15)
+    shares = np.bincount(labels, weights, len(REGIONS)) / weights.sum()
+    points = template.vertices_mm.cpu().numpy()
+    heights = dict(zip(LANDMARKS, template.landmarks(template.vertices_mm)[:, 1].tolist(), strict=True))
+    regions = []
+    for index in np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]:
+        name, share, own = (
+            REGIONS[index],
+            float(shares[index]),
+            np.flatnonzero((labels == index) & (areas > 0)),
+        )
+        lobes = sorted(
+            (own[maps.gradient_mm[own] >= 0], own[maps.gradient_mm[own] < 0]), key=lambda v: -weights[v].sum()
+        )
+        shown = lobes[: 1 + (weights[lobes[1]].sum() >= SECOND_PATCH * weights[lobes[0]].sum())]
+        cores = [_core(lobe, maps) for lobe in shown]
+        patches = [_patch(maps, v, weights[v], place_of(name, points[v], weights[v], heights)) for v in cores]
+        words = describe(name, share, patches)
+        regions.append(Region(name=name, share=round(share, 4), offset_mm=patches[0].out_mm, direction=words))
+    return regions
 
 
-def describe(name: str, out_mm: float, aside_mm: float, up_mm: float) -> str:
-    """Say how a region differs: along its normal, away from the midline, and upward."""
-    sideways = (
-        ("closer to the midline", "further from the midline")
-        if name.endswith(("_r", "_l"))
-        else ("narrower", "wider")
+def _core(vertices: Array, maps: Maps) -> Array:
+    strengths = np.abs(maps.gradient_mm[vertices])
+    core: Array = vertices[strengths >= CORE * strengths.max()]
+    return core
+
+
+def _patch(maps: Maps, vertices: Array, weights: Array, place: tuple[str, bool]) -> Patch:
+    normals, face, out = maps.normals[vertices], maps.face_mm[vertices], maps.gradient_mm[vertices]
+    of_size = maps.of_size_mm[vertices]
+    shape = maps.step_mm[vertices] - of_size
+    sliding = shape - dot(shape, normals)[:, None] * normals
+    plain = dot(face - maps.expected_mm[vertices], normals)
+    columns = [out, sliding[:, 0] * np.sign(face[:, 0]), sliding[:, 1], dot(of_size, normals), plain]
+    out_mm, aside_mm, up_mm, size_mm, plain_mm = (np.stack(columns) @ weights / weights.sum()).tolist()
+    return Patch(
+        *place, round(out_mm, 2), aside_mm, up_mm, size_mm * out_mm > out_mm**2 / 2, plain_mm * out_mm < 0
     )
-    choices = (
-        (out_mm, ("less prominent", "more prominent")),
-        (aside_mm, sideways),
-        (up_mm, ("lower", "higher")),
-    )
-    least = max(LEAST_WORTH_SAYING_MM, max(abs(out_mm), abs(aside_mm), abs(up_mm)) / 2)
-    words = [pair[mm > 0] for mm, pair in choices if abs(mm) >= least]
-    label = region_words(name)
-    if not words:
-        return f"The {label} is close to expected"
-    return f"The {label} is {listed(words)} than expected"

@@ -1,37 +1,49 @@
-"""The headline score's gradient as a step in millimetres (Bannister et al. 2022, section 2.8).
+"""The score's gradient, as the step to a more typical face. The map, the regions and their words all read it.
 
-The plain gradient g is the shortest way to a lower score. It rings, because controls vary smoothly: it
-pushes one way on a bulge and the other way all round it and on the far cheek. The likeliest way is Σ g,
-the gradient smoothed by the controls' own covariance, and that follows the bulge itself. Σ is known only
-at the scorer's probes, so Σ g is carried to the whole template as its projection on a few smooth fields
-F: Fᵀ c, with (A Λ Aᵀ) c = F g, where A is the fields' evidence and Λ the inverse of Σ.
+The plain gradient g rings: it pushes one way on a bulge, and the other way all round it. The likeliest way to
+a lower score is Σ g, the gradient smoothed by the controls' own covariance. Σ is known only at the scorer's
+probes, so Σ g is carried to the whole template as its projection on a few smooth fields F: Fᵀ c, with
+(A Λ Aᵀ) c = F g, where A is the fields' evidence and Λ the inverse of Σ.
 
-Controls lack the very change that makes a face unusual, so Σ g spreads it thin. Each local change f that
-is found, with probability p, therefore adds p f fᵀ to Σ.
+Controls lack the very change that makes a face unusual, so Σ g spreads it thin. Each local change f that is
+found, and an unusual size, therefore adds a multiple of f fᵀ to Σ: f joins the step if f · g is positive.
 """
 
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-import scipy.sparse
 import torch
-from scipy.sparse.linalg import splu
 from torch import Tensor
 
-from models.explanation.local import LocalChange, local_search
-from models.geometry import mesh
+from models.anthropometry.norms import SIZE, Norms
+from models.explanation.local import local_search
+from models.explanation.surface import graph_of
+from models.geometry.pose import face_size
 from models.geometry.template import Template
+from models.geometry.vectors import dot
 from models.scoring.scorer import Assessment, Scorer
 
-# Enough to hide the probes' spacing and a scanner's noise, and still tell one lip from the other.
-SMOOTHING_MM = 6.0
-# The gradient points at the most unusual feature alone, so a face with several needs a leg for each.
-# Each leg costs another assessment, which only a high score is worth.
-MOST_LEGS, ANOTHER_LEG_SD, ARRIVED_SD = 3, 2.0, 1.0
-# A face below the median needs no step, and a fine detail only a tiny one. These least lengths, by score,
-# give the first a faint direction, and keep a flagged face's map from looking blank.
-SCORES_SD, LEAST_STEPS_MM = (0.0, 3.0), (0.3, 2.0)
+# About 5 mm: enough to hide the probes' spacing, and still tell one lip from the other.
+SMOOTHING_PASSES = 12
+# The rim meets hair and neck, and a fit's least error of pose shows most there.
+RIM_WEIGHT, RIM_REACH_MM = 0.15, 12.0
+# The chin moves with the bite and with weight, and populations differ most there.
+CHIN_WEIGHT = 0.5
+# How far Σ g reaches beside the local changes, by score. It must not hide one in an otherwise typical face.
+BROAD_SCORES_SD, BROAD_MM = (1.0, 5.0), (0.3, 3.0)
+USUAL_SIZE_SD = 1.5
+# A head grows about a point behind the mask's own centre, by this part of the face's size.
+HEAD_CENTRE = 0.5
+# The least part of the differences found that is shown, by score, so that a typical face looks quiet.
+SHOWN_SCORES_SD, SHOWN_PARTS = (0.0, 2.0), (0.3, 0.7)
+# Only from this score is the way to the controls' median long enough to be worth a search.
+SEARCH_FROM_SD = 1.0
+# The gradient points at the most unusual features alone, so a face with many needs several legs. Each costs
+# another assessment, which only a high score is worth.
+MOST_LEGS, SEVERAL_LEGS_SD, ARRIVED_SD = 3, 4.0, 2.0
+# A step is never shorter than this, so that it shows a direction.
+LEAST_STEP_MM = 0.3
 # Keeps the projection steady when two fields are nearly the same.
 RIDGE = 1e-3
 
@@ -39,77 +51,76 @@ RIDGE = 1e-3
 @dataclass(frozen=True)
 class Step:
     step_mm: Tensor  # (V, 3): the face minus this is a more typical one
-    changes: list[LocalChange]
-
-
-class Smoother:
-    """Diffuses (V, K) fields over the template: two solves of (I + t L) u = f, for graph Laplacian L."""
-
-    def __init__(self, template: Template) -> None:
-        vertices, triangles = template.vertices_mm.cpu().numpy(), template.triangles.cpu().numpy()
-        edge_mm = np.linalg.norm(vertices[triangles[:, 0]] - vertices[triangles[:, 1]], axis=1).mean()
-        # With six neighbours, each solve adds a variance of 3 t edge² along each axis.
-        time = (SMOOTHING_MM / edge_mm) ** 2 / 6
-        laplacian = mesh.laplacian(mesh.adjacency(triangles, len(vertices)))
-        system = (scipy.sparse.eye_array(len(vertices)) + time * laplacian).tocsc()
-        self._factors = splu(system, permc_spec="MMD_AT_PLUS_A", options={"SymmetricMode": True})
-
-    def __call__(self, fields: Tensor) -> Tensor:
-        once = self._factors.solve(fields.cpu().double().numpy())
-        return torch.from_numpy(self._factors.solve(once)).to(fields)
-
-
-_smoother = lru_cache(maxsize=2)(Smoother)
+    of_size_mm: Tensor  # (V, 3), the part of it that only changes the face's size
 
 
 def find_step(
-    template: Template,
-    scorer: Scorer,
-    face_mm: Tensor,
-    assessed: Tensor,
-    assessment: Assessment,
+    template: Template, scorer: Scorer, norms: Norms, face_mm: Tensor, assessment: Assessment
 ) -> Step:
-    """Follow the gradient down to the controls' median, in at most MOST_LEGS straight lines."""
-    direction, changes = _direction(template, scorer, face_mm, assessment)
-    step, score = direction * assessment.step_to_median(direction), assessment.headline.score
-    for _ in range(MOST_LEGS - 1 if score > ANOTHER_LEG_SD else 0):
-        there = scorer.assess(face_mm - step, assessed, assessment.reference)
+    """Follow the gradient towards the controls' median, in at most MOST_LEGS straight lines."""
+    step = _leg(template, scorer, norms, face_mm, assessment)
+    for _ in range(MOST_LEGS - 1 if assessment.headline.score > SEVERAL_LEGS_SD else 0):
+        reached = face_mm - step.step_mm
+        there = scorer.assess(reached, assessment.comparison.assessed, assessment.reference)
         if there.headline.score <= ARRIVED_SD:
             break
-        onward, _ = _direction(template, scorer, face_mm - step, there)
-        step = step + onward * there.step_to_median(onward)
-    least_mm = float(np.interp(score, SCORES_SD, LEAST_STEPS_MM))
-    if step.norm(dim=1).max() < least_mm:
-        step = least_mm * (_longest_one(step) if step.any() else direction)
-    return Step(step, changes)
+        onward = _leg(template, scorer, norms, reached, there)
+        step = Step(step.step_mm + onward.step_mm, step.of_size_mm + onward.of_size_mm)
+    return step
 
 
-def _direction(
-    template: Template, scorer: Scorer, face_mm: Tensor, assessment: Assessment
-) -> tuple[Tensor, list[LocalChange]]:
-    comparison, discount, assessed = (
-        assessment.comparison,
-        assessment.discount,
-        assessment.comparison.assessed,
+def _leg(template: Template, scorer: Scorer, norms: Norms, face_mm: Tensor, assessment: Assessment) -> Step:
+    score, evidence = assessment.headline.score, assessment.discount.reading.evidence.detach()
+    changes = local_search(template, scorer)(assessment.discount(evidence), assessment.comparison.assessed)
+    from_template = torch.linalg.inv(assessment.comparison.to_template)
+    of_size, *local = (
+        field * ((field * assessment.gradient).sum() > 0)
+        for field in (_resizing(norms, face_mm, assessment), *(f @ from_template for f in changes))
     )
-    changes = local_search(template, scorer)(discount(discount.reading.evidence.detach()), assessed)
+    broad = _broad(template, scorer, norms, face_mm, assessment)
+    direction = sum(local, of_size + float(np.interp(score, BROAD_SCORES_SD, BROAD_MM)) * broad)
+    length = max(
+        assessment.step_to_median(direction) if score > SEARCH_FROM_SD else 0,
+        float(np.interp(score, SHOWN_SCORES_SD, SHOWN_PARTS)),
+        LEAST_STEP_MM / float(_longest(direction)),
+    )
+    return Step(length * direction, length * of_size)
 
-    difference = (face_mm - assessment.expected_mm) * assessed[:, None]
-    smooth = _smoother(template)(torch.cat([assessment.gradient, difference], 1)).split(3, 1)
-    growth = assessment.expected_mm - assessment.expected_mm.mean(0)
-    fields = torch.stack([*smooth, growth, *(change.displacement_mm for change in changes)])
-    fields = _longest_one(fields)
-    evidence = discount(torch.stack([comparison.evidence(field) for field in fields]))
+
+def _resizing(norms: Norms, face_mm: Tensor, assessment: Assessment) -> Tensor:
+    """Return the (V, 3) part of an upright face's size that lies beyond the usual range."""
+    (mean, sd), size = norms.expect_all(assessment.reference)[SIZE], float(face_size(face_mm))
+    usual = min(max(size, mean - USUAL_SIZE_SD * sd), mean + USUAL_SIZE_SD * sd)
+    return (face_mm - face_mm.mean(0) + face_mm.new_tensor([0, 0, HEAD_CENTRE * size])) * (1 - usual / size)
+
+
+def _broad(
+    template: Template, scorer: Scorer, norms: Norms, face_mm: Tensor, assessment: Assessment
+) -> Tensor:
+    """Return Σ g, scaled to move its furthest vertex by 1. A place counts less the more it varies."""
+    seen, gradient = assessment.comparison.assessed[:, None], assessment.gradient
+    expected = assessment.expected_mm
+    offsets_mm, growth = face_mm - expected, (expected - expected.mean(0)) * seen
+    shape = (offsets_mm - growth * ((offsets_mm * growth).sum() / growth.square().sum())) * seen
+    weights = _steadiness(template) * (norms.surface_sd.median() / norms.surface_sd).to(shape)[:, None]
+    smooth = graph_of(template).blur(torch.cat([gradient, shape], 1) * weights, SMOOTHING_PASSES).split(3, 1)
+    fields = torch.stack([field / _longest(field) for field in smooth])
+    evidence = assessment.discount(torch.stack([assessment.comparison.evidence(field) for field in fields]))
     gram = scorer.variation.precision(evidence) @ evidence.T
-    slopes = (fields * assessment.gradient).sum((1, 2))
-    amounts = torch.linalg.solve(gram + (RIDGE * gram.diag() + 1e-9).diag(), slopes)
+    amounts = torch.linalg.solve(gram + (RIDGE * gram.diag() + 1e-9).diag(), (fields * gradient).sum((1, 2)))
     direction = torch.tensordot(amounts, fields, 1)
-    for change in changes:
-        shape, probability = change.displacement_mm, -torch.expm1(-change.evidence)
-        direction += probability * (shape * assessment.gradient).sum().relu() * shape
-    return _longest_one(direction), changes
+    return direction / _longest(direction)
 
 
-def _longest_one(fields: Tensor) -> Tensor:
-    """Scale (..., V, 3) fields so that each moves its furthest vertex by 1."""
-    return fields / fields.square().sum(-1, keepdim=True).amax(-2, keepdim=True).sqrt().clamp_min(1e-20)
+@lru_cache(maxsize=2)
+def _steadiness(template: Template) -> Tensor:
+    """Return (V, 1) weights, below 1 where healthy faces differ by more than the controls' SD allows for."""
+    with torch.inference_mode(False):
+        points = template.vertices_mm
+        reach = torch.cdist(points, points[graph_of(template).rim()]).amin(1, keepdim=True) / RIM_REACH_MM
+        chin = graph_of(template).blur(template.region("chin").to(points)[:, None], SMOOTHING_PASSES)
+        return (1 - (1 - RIM_WEIGHT) * torch.exp(-reach.square() / 2)) * (1 - (1 - CHIN_WEIGHT) * chin)
+
+
+def _longest(field: Tensor) -> Tensor:
+    return dot(field, field).max().sqrt().clamp_min(1e-20)

@@ -3,7 +3,9 @@ import pytest
 import torch
 
 from models.explanation.maps import make_maps
-from models.explanation.regions import describe, rank_regions
+from models.explanation.regions import rank_regions
+from models.explanation.sentences import Patch, describe
+from models.explanation.step import Step
 from models.export.scales import GRADIENT
 from models.simulation.conditions import plant
 from models.subject import Subject
@@ -15,12 +17,16 @@ def everything(template):
     return torch.ones(len(template.mirror), dtype=torch.bool)
 
 
+def step_of(field_mm):
+    return Step(field_mm, torch.zeros_like(field_mm))
+
+
 def maps_of(template, norms, change, size_mm, assessed=None):
     """The maps of a planted change, with a step of 0.4 of it."""
     expected = template.vertices_mm
     face = plant(template, expected, change, size_mm)
     assessed = everything(template) if assessed is None else assessed
-    return make_maps(template, face, assessed, expected, 0.4 * (face - expected), norms.surface_sd)
+    return make_maps(template, face, assessed, expected, step_of(0.4 * (face - expected)), norms.surface_sd)
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -31,10 +37,10 @@ def test_every_map_is_positive_where_the_surface_stands_out(template, norms, che
         assert maps.face_mm[(sign * values).argmax(), 0] * x > 35
     assert (sign * maps.asymmetry_mm).max() == pytest.approx(5, abs=1.2)
     assert (sign * maps.gradient_mm).max() == pytest.approx(2, abs=0.1)
-    first = rank_regions(maps, [], template)[0]
+    first = rank_regions(maps, template)[0]
     assert (first.name, np.sign(first.offset_mm)) == (cheek, sign)
     assert first.direction.startswith(
-        f"The {'left' if x > 0 else 'right'} cheek is {'more' if sign > 0 else 'less'}"
+        f"The {'left' if x > 0 else 'right'} cheek is {'full' if sign > 0 else 'flat'}"
     )
 
 
@@ -44,37 +50,65 @@ def test_a_symmetric_face_has_no_asymmetry(template, norms):
 
 def test_a_face_with_no_gradient_has_finite_maps_and_shares(template, norms):
     maps = maps_of(template, norms, "chin", 0)
-    regions = rank_regions(maps, [], template)
+    regions = rank_regions(maps, template)
     assert not maps.step_mm.any()
     assert sum(region.share for region in regions) == pytest.approx(1, abs=0.001)
-    assert all(region.direction.endswith("close to expected") for region in regions)
+    assert all(region.offset_mm == 0 for region in regions)
 
 
 def test_what_was_not_assessed_has_no_value_and_no_rank(template, norms):
     hidden = template.region("cheek_l")
     maps = maps_of(template, norms, "cheek_l", 5, ~hidden)
-    assert not np.any([maps.gradient_mm[hidden], maps.z[hidden], maps.evidence[hidden]])
+    assert not np.any([maps.gradient_mm[hidden], maps.z[hidden]])
     assert not maps.asymmetry_mm[hidden | template.region("cheek_r")].any()
-    assert "cheek_l" not in [region.name for region in rank_regions(maps, [], template)]
+    assert "cheek_l" not in [region.name for region in rank_regions(maps, template)]
 
 
-def test_wide_set_eyes_are_described_as_further_from_the_midline(template, norms):
-    first, second, *_ = rank_regions(maps_of(template, norms, "eye_spacing", 8), [], template)
-    assert {first.name, second.name} == {"eye_l", "eye_r"}
-    assert all("further from the midline" in region.direction for region in (first, second))
+def test_a_ridged_forehead_is_described_by_both_of_its_colours(template, norms):
+    face = template.vertices_mm
+    x, y, _ = face.T
+    heights = torch.exp(-(((y - 68) / 9) ** 2)) * (
+        5 * torch.exp(-((x / 10) ** 2)) - 5 * torch.exp(-(((x.abs() - 35) / 10) ** 2))
+    )
+    ridge = heights[:, None] * template.normals(face)
+    maps = make_maps(template, face + ridge, everything(template), face, step_of(ridge), norms.surface_sd)
+    first = rank_regions(maps, template)[0]
+    assert first.share > 0.99
+    assert first.direction == (
+        f"The sides of the forehead are recessed: {-first.offset_mm:.1f} mm less prominent than in a more "
+        "typical face. The middle of the forehead is prominent"
+    )
 
 
-def test_directions_name_only_the_main_differences():
-    assert describe("chin", -6, 0.5, 4) == "The chin is less prominent and higher than expected"
-    assert describe("nose", 3, 3, -3) == "The nose is more prominent, wider and lower than expected"
-    assert describe("nose", 0.4, 0.2, 0) == "The nose is close to expected"
+def test_a_sentence_does_not_contradict_the_z_score_map(template, norms):
+    expected = template.vertices_mm
+    chin = plant(template, expected, "chin", 4) - expected
+    maps = make_maps(
+        template, expected - chin, everything(template), expected, step_of(chin), norms.surface_sd
+    )
+    assert rank_regions(maps, template)[0].direction.startswith(
+        "The chin is prominent for the rest of the face"
+    )
+
+
+@pytest.mark.parametrize(
+    ("share", "moves_mm", "sentence"),
+    [
+        (0.9, (-4, 0.5, 4), "is retruded: 4.0 mm less prominent and higher than in a more typical face"),
+        (0.5, (0.3, 0.9, 0), "is slightly prominent: 0.3 mm more prominent than in a more typical face"),
+        (0.01, (3, 0, 0), "is prominent: 3.0 mm more prominent than in a more typical face"),
+        (0.01, (0.3, 0, 0), "adds little to the score"),
+    ],
+)
+def test_sentences_name_only_the_main_differences(share, moves_mm, sentence):
+    assert describe("chin", share, [Patch("chin", False, *moves_mm, False, False)]) == f"The chin {sentence}"
 
 
 def test_controls_have_standard_z_maps(population, template, norms):
     expected = population.mean([SUBJECT])[0]
     faces = population.draw([SUBJECT] * 40, torch.Generator().manual_seed(0))
     z = [
-        make_maps(template, f, everything(template), expected, f - expected, norms.surface_sd).z
+        make_maps(template, f, everything(template), expected, step_of(f - expected), norms.surface_sd).z
         for f in faces
     ]
     assert np.std(z) == pytest.approx(1, abs=0.15)

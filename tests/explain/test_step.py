@@ -1,10 +1,16 @@
+import io
+
 import numpy as np
 import pytest
 import torch
+import trimesh
 
+from benchmarks.real import DATA, path_of, subject_of
+from models.anatomy import LANDMARKS
 from models.explanation.maps import make_maps
 from models.explanation.regions import rank_regions
-from models.explanation.step import SMOOTHING_MM, Smoother, find_step
+from models.explanation.step import find_step
+from models.pipeline import screen
 from models.simulation.conditions import plant
 from models.subject import Subject
 
@@ -25,20 +31,9 @@ def score(starter, face, assessed=None):
 def explained(starter, face, assessed=None):
     assessed = torch.ones(len(face), dtype=torch.bool) if assessed is None else assessed
     assessment = starter.scorer.assess(face, assessed, SUBJECT)
-    step = find_step(starter.template, starter.scorer, face, assessed, assessment)
-    maps = make_maps(
-        starter.template, face, assessed, assessment.expected_mm, step.step_mm, starter.norms.surface_sd
-    )
-    return step.step_mm, maps, rank_regions(maps, step.changes, starter.template)
-
-
-def test_smoothing_spreads_a_point_by_the_stated_width(template):
-    vertices = template.vertices_mm
-    point = torch.zeros(len(vertices), 1)
-    point[(vertices[:, :2] - torch.tensor([0, 62])).norm(dim=1).argmin()] = 1
-    spread = Smoother(template)(point)[:, 0]
-    assert float(spread.sum()) == pytest.approx(1)
-    assert float(spread @ vertices[:, 0] ** 2) ** 0.5 == pytest.approx(SMOOTHING_MM, rel=0.15)
+    step = find_step(starter.template, starter.scorer, starter.norms, face, assessment)
+    maps = make_maps(starter.template, face, assessed, assessment.expected_mm, step, starter.norms.surface_sd)
+    return step.step_mm, maps, rank_regions(maps, starter.template)
 
 
 @pytest.mark.parametrize("size_mm", [9, -9])
@@ -64,7 +59,9 @@ def test_a_face_with_two_changes_shows_both(starter, typical):
 
 
 def test_a_small_face_lies_further_in_nearly_everywhere(starter, typical):
-    assert (explained(starter, typical * 0.82)[1].gradient_mm < 0).mean() > 0.85
+    _, maps, regions = explained(starter, typical * 0.82)
+    assert (maps.gradient_mm < 0).mean() > 0.85
+    assert regions[0].direction.endswith("as the whole face is small")
 
 
 def test_a_face_below_the_median_gets_only_a_faint_step(starter, typical):
@@ -76,7 +73,7 @@ def test_a_face_below_the_median_gets_only_a_faint_step(starter, typical):
 def test_the_expected_face_itself_has_finite_maps(starter):
     _, maps, regions = explained(starter, starter.scorer.expected_face(SUBJECT))
     assert np.isfinite(maps.step_mm).all()
-    assert all(region.direction.endswith("close to expected") for region in regions)
+    assert max(abs(region.offset_mm) for region in regions) <= 0.3
 
 
 def test_what_lies_under_an_unassessed_region_changes_nothing(starter, typical):
@@ -89,3 +86,37 @@ def test_what_lies_under_an_unassessed_region_changes_nothing(starter, typical):
         [region.share for region in plain[2]], abs=0.02
     )
     assert covered[2][0].name == "cheek_l"
+
+
+def test_wide_set_eyes_are_described_as_further_from_the_midline(starter, typical):
+    first, second, *_ = explained(starter, plant(starter.template, typical, "eye_spacing", 12))[2]
+    assert {first.name, second.name} == {"eye_l", "eye_r"}
+    assert all("further from the midline" in region.direction for region in (first, second))
+
+
+@pytest.mark.parametrize(("x_mm", "side"), [(6, "left"), (-6, "right")])
+def test_a_groove_in_the_lip_names_the_mouth_and_the_lip(starter, typical, x_mm, side):
+    template = starter.template
+    lip = template.landmarks(template.vertices_mm)[[LANDMARKS.index("sn"), LANDMARKS.index("ls")]].mean(0)
+    reach = (template.vertices_mm - lip - torch.tensor([x_mm, -2, 0])) / torch.tensor([2.2, 7, 12])
+    groove = torch.exp(-reach.square().sum(1, keepdim=True) / 2) * torch.tensor([0, 0, -6.0])
+    first = explained(starter, typical + groove)[2][0]
+    assert first.name == "mouth"
+    assert first.direction.startswith(f"The {side} upper lip is")
+
+
+@pytest.mark.skipif(not DATA.is_dir(), reason="needs the public scans")
+@pytest.mark.parametrize("name", ["crouzon-1", "infant-mean-metopic", "di3d"])
+def test_a_real_faces_shares_offsets_and_words_can_be_read_off_its_heatmap(starter, name):
+    outcome = screen(path_of(name).read_bytes(), subject_of(name), starter)
+    mesh = trimesh.load(io.BytesIO(outcome.files["heatmap.ply"]), "ply", process=False)
+    heat, template = mesh.metadata["_ply_raw"]["vertex"]["data"]["gradient"], starter.template
+    flat = trimesh.Trimesh(template.vertices_mm, template.triangles, process=False)
+    squares = flat.faces_sparse @ flat.area_faces * heat**2
+    for region in outcome.result.regions:
+        own = template.region(region.name).numpy()
+        assert region.share == pytest.approx(squares[own].sum() / squares.sum(), abs=0.005)
+        if region.share > 0.05:
+            assert np.sign(region.offset_mm) == np.sign((squares * np.sign(heat))[own].sum())
+            assert heat[own].min() <= region.offset_mm <= heat[own].max()
+            assert ("more prominent" if region.offset_mm > 0 else "less prominent") in region.direction
