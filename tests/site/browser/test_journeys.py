@@ -135,7 +135,7 @@ def test_from_sign_in_to_a_decision_in_the_record(sign_in):
 def test_a_full_left_cheek_is_red_on_the_side_marked_left(sign_in, full_left_cheek):
     page = sign_in()
     page.goto(full_left_cheek)
-    page.get_by_role("radio", name="Asymmetry").check()
+    page.get_by_role("radio", name="Asymmetry", exact=True).check()
     redness = drawn(page) @ [1, 0, -1]
     # Facing us, the patient's left is on our right.
     assert redness.max(0).argmax() > redness.shape[1] / 2 > redness.min(0).argmin()
@@ -276,7 +276,7 @@ def test_a_dragged_landmark_is_the_one_measured_and_paint_is_left_out(sign_in, s
     assert widths[1]["placed"] and widths[1]["value"] > widths[0]["value"] + 4
     assert {"midface", "cheek_r"} & set(again["result"]["quality"]["not_assessed"])
     expect(page.locator("#viewer")).to_have_attribute("data-state", "ready")
-    page.get_by_role("radio", name="Fit").check()
+    page.get_by_role("radio", name="Fit", exact=True).check()
     expect(page.locator("#viewer .mark.placed")).to_have_attribute("data-label", "ch_l")
 
 
