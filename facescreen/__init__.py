@@ -1,15 +1,26 @@
 """FaceScreen: screens 3D face scans for shapes that are unusual for their age and sex.
 
-`screen` works on this machine, and `facescreen.client.Client` talks to a service.
+`screen` and `register` work on this machine, and `facescreen.client.Client` talks to a service.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from facescreen.arrays import Refused, RegisteredFace, register
     from facescreen.documents import Screening
 
-__all__ = ["screen"]
+__all__ = ["Refused", "RegisteredFace", "register", "screen"]
+
+
+def __getattr__(name: str) -> object:
+    """Load torch only when it is asked for: the client and the API import this package too."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from facescreen import arrays
+
+    return getattr(arrays, name)
 
 
 def screen(
@@ -17,36 +28,51 @@ def screen(
     *,
     age: float | str,
     sex: str,
+    group: str | None = None,
     units: str | None = None,
+    mirrored: bool = False,
+    leave_out: str | Sequence[str] = (),
     landmarks: str | Path | None = None,
     model: str | Path | None = None,
     out: str | Path | None = None,
 ) -> "Screening":
     """Screen one scan file with no server, at the 95th percentile, as `facescreen screen` does.
 
-    A scan that cannot be scored comes back with a `refusal`. Raises ValueError for an age, sex, units or
-    model that cannot be used. With `out`, the result's meshes and pictures are written to that folder.
+    A scan that cannot be scored comes back with a `refusal`. With `out`, the result's meshes and pictures
+    are written to that folder. Raises ValueError for an argument that cannot be used, or for a file of
+    yours that is in the way.
     """
     import os
     from uuid import uuid4
 
-    from facescreen.documents import Screening
-    from facescreen.local import Request, screen_file, write_files
+    from facescreen.folders import document_file, screening_outputs
+    from facescreen.local import Request, screen_file
     from models.cohort.sources import ModelSource
-    from models.result import DEFAULT_THRESHOLD
-    from models.subject import Subject, parse_age, parse_sex, parse_units
+    from models.hints import Hints
+    from models.subject import (
+        Subject,
+        known_group,
+        parse_age,
+        parse_mirrored,
+        parse_regions,
+        parse_sex,
+        parse_units,
+    )
 
+    regions = parse_regions(leave_out if isinstance(leave_out, str) else ",".join(leave_out))
     request = Request(
         id=str(uuid4()),
         scan=Path(scan),
-        subject=Subject(parse_age(str(age)), parse_sex(sex)),
-        units=parse_units(units) if units else None,
+        subject=Subject(parse_age(str(age)), parse_sex(sex), (group or "").strip() or None),
+        hints=Hints(
+            parse_units(units) if units else None, mirrored=parse_mirrored(str(mirrored)), leave_out=regions
+        ),
         landmarks=Path(landmarks) if landmarks else None,
-        threshold=DEFAULT_THRESHOLD,
     )
     source = ModelSource(Path(model) if model else None, os.environ.get("FACESCREEN_DEVICE") or "auto")
-    screening, files = screen_file(request, source.load())
-    document = screening.model_dump_json(indent=2)
-    if out:
-        write_files(Path(out), document, files)
-    return Screening.model_validate_json(document)
+    known_group(request.subject.group, source.load().manifest)
+    outputs = screening_outputs(Path(out), [request.scan, request.landmarks, source.path]) if out else None
+    screened = screen_file(request, source.load())
+    if outputs:
+        outputs.replace(screened.files | document_file(screened.screening))
+    return screened.screening

@@ -1,23 +1,19 @@
-"""A screening made here, with no server: the service's own document, and its files in a folder."""
+"""A screening made here, with no server: the service's own document, and its files."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from importlib.metadata import version
 from pathlib import Path
 
 from facescreen.documents import Screening
 from models import pipeline
 from models.bundle.contents import Bundle
-from models.cohort.sources import read_files
-from models.hints import Hints
-from models.result import Outcome, Refused, Units
-from models.subject import Subject, check_age
-
-# Everything that a screening may write. A folder that is used again must keep nothing of the last face.
-OUTPUT_FILES = (
-    "result.json", "report.pdf", "heatmap.ply", "heatmap.glb", "explanation.glb",
-    "front.png", "side.png", "fit.png",
-)  # fmt: skip
+from models.cohort.sources import read_scan_and_hints
+from models.export import viewer
+from models.hints import NO_HINTS, Hints
+from models.registration.registration import Registration
+from models.result import DEFAULT_THRESHOLD, Outcome, Refused
+from models.subject import Subject
 
 
 @dataclass(frozen=True)
@@ -25,27 +21,41 @@ class Request:
     id: str
     scan: Path
     subject: Subject
-    units: Units | None
-    landmarks: Path | None
-    threshold: float
+    threshold: float = DEFAULT_THRESHOLD
+    hints: Hints = NO_HINTS  # All but the landmarks, which are read with the scan.
+    landmarks: Path | None = None
     patient_ref: str | None = None
+    capture_date: date | None = None
 
 
-def screen_file(request: Request, bundle: Bundle) -> tuple[Screening, dict[str, bytes]]:
-    """Return the screening and its files. Raises InvalidField for an age that the bundle does not cover."""
-    check_age(request.subject.age_years, bundle.manifest)
+@dataclass(frozen=True)
+class Screened:
+    screening: Screening
+    files: dict[str, bytes]
+    registration: Registration | None
+
+
+def screen_file(request: Request, bundle: Bundle) -> Screened:
     started = datetime.now(UTC)
-    outcome = _outcome(request, bundle)
-    files = {name: data for name, data in outcome.files.items() if name in OUTPUT_FILES}
+    outcome, registration = _outcome(request, bundle)
+    files = {
+        name: data for name, data in outcome.files.items() if name != viewer.FILE
+    }  # Only the site reads it.
     screening = Screening(
         id=request.id,
         status="scored" if outcome.result else "refused",
         refusal=outcome.refusal,
         result=outcome.result,
+        geometry=outcome.geometry,
         patient_ref=request.patient_ref,
         age=request.subject.age_years,
         sex=request.subject.sex,
-        units=request.units,
+        group=request.subject.group,
+        units=request.hints.units,
+        mirrored=request.hints.mirrored,
+        leave_out=list(request.hints.leave_out),
+        landmarks_given=request.landmarks is not None,
+        capture_date=request.capture_date,
         model=bundle.manifest.ref,
         threshold=request.threshold,
         software_version=version("facescreen"),
@@ -53,30 +63,15 @@ def screen_file(request: Request, bundle: Bundle) -> tuple[Screening, dict[str, 
         finished_at=datetime.now(UTC),
         files=sorted(files),
     )
-    return screening, files
+    return Screened(screening, files, registration)
 
 
-def _outcome(request: Request, bundle: Bundle) -> Outcome:
+def _outcome(request: Request, bundle: Bundle) -> tuple[Outcome, Registration | None]:
     try:
-        data, landmarks = read_files(request.scan, request.landmarks)
+        data, hints = read_scan_and_hints(request.scan, request.landmarks, request.hints)
     except Refused as refused:
-        return Outcome(refusal=refused.refusal)
-    return pipeline.screen(
-        data,
-        request.subject,
-        bundle,
-        Hints(request.units, landmarks),
-        name=request.scan.name,
-        threshold=request.threshold,
+        return Outcome(refusal=refused.refusal), None
+    outcome = pipeline.screen(
+        data, request.subject, bundle, hints, name=request.scan.name, threshold=request.threshold
     )
-
-
-def write_files(folder: Path, document: str, files: dict[str, bytes]) -> None:
-    """Replace any earlier screening in the folder. `result.json` comes last, so it marks a whole one."""
-    folder.mkdir(parents=True, exist_ok=True)
-    if (folder / "result.json").exists():
-        for name in OUTPUT_FILES:
-            (folder / name).unlink(missing_ok=True)
-    for name, data in files.items():
-        (folder / name).write_bytes(data)
-    (folder / "result.json").write_text(document + "\n", encoding="utf-8")
+    return outcome, pipeline.recall(outcome.registration, hints, bundle) if outcome.registration else None

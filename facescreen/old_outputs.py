@@ -54,7 +54,7 @@ _MARKS = {
         "eigenvalues.png": _png(1430, 546) + _PLOT,
         "errors.png": _png(845, 546) + _PLOT,
         "scores.png": _png(1820, 1092) + _PLOT,
-        **{f"mode_{mode}.png": _png(1560, 623, 624, 1117, 1118, 1611, 1612) + _PLOT for mode in (1, 2, 3)},
+        **{f"mode_{mode}.png": _png(1560, 623, 624, 1612) + _PLOT for mode in (1, 2, 3)},
     },
     "evaluate": {
         "left_out.csv": _LEFT_OUT,

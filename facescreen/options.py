@@ -1,29 +1,25 @@
-"""What the commands that need no server share: their options, progress bars and error messages."""
+"""What the commands that screen, train or analyse share: their options, progress bars and error messages."""
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from app.core.thresholds import check_threshold, highest_threshold
 from facescreen.outputs import InTheWay
+from models.anatomy import REGIONS
 from models.result import DEFAULT_THRESHOLD
 from models.subject import InvalidField
 from models.tables.sheets import InvalidTable
 
 if TYPE_CHECKING:
-    from models.cohort.manifest import Entry, LeftOut
-    from models.cohort.registered import Cohort
     from models.cohort.sources import ModelSource
 
-# The service's limits: 0.95 typed for 95 would flag everyone, and 100 no one.
-MIN_THRESHOLD, MAX_THRESHOLD = 50.0, 99.9
 CACHE_FOLDER = "facescreen-cache"
-# More of one kind would bury the rest of the output. The CSV lists them all.
-MAX_LISTED_PER_REASON = 10
 
 File = click.Path(exists=True, dir_okay=False, path_type=Path)
 Folder = click.Path(file_okay=False, path_type=Path)
@@ -34,8 +30,8 @@ model = click.option(
 
 
 def _checked_threshold(context: click.Context, parameter: click.Parameter, value: float) -> float:
-    if not MIN_THRESHOLD <= value <= MAX_THRESHOLD:  # Unlike click's range, this refuses NaN.
-        raise click.BadParameter(f"Give a percentile in the range {MIN_THRESHOLD:g} to {MAX_THRESHOLD:g}.")
+    with plain_errors():
+        check_threshold(value)
     return value
 
 
@@ -62,6 +58,34 @@ seed = click.option(
 cache = click.option(
     "--cache", type=Folder, help=f"Where registered faces are kept. [default: {CACHE_FOLDER} beside --out]"
 )
+_DETAILS = (
+    click.option("--age", metavar="YEARS", help="In decimal years, such as 7.5. Or give both dates."),
+    click.option("--birth-date", metavar="DATE", help="YYYY-MM-DD."),
+    click.option("--capture-date", metavar="DATE", help="YYYY-MM-DD. It dates the report."),
+    click.option("--sex", required=True, metavar="SEX", help="female, male, other or unknown."),
+    click.option("--group", help="One of the model's groups. By default the least extreme result stands."),
+    click.option("--patient-ref", help="Your own reference for the patient, shown on the report."),
+    click.option("--units", metavar="UNITS", help="mm, cm, m or in. The face's size tells all but inches."),
+    click.option(
+        "--mirrored", is_flag=True, help="The export is left-handed, so left and right are swapped."
+    ),
+    click.option(
+        "--leave-out",
+        multiple=True,
+        metavar="REGIONS",
+        help=f"What is not skin: any of {', '.join(REGIONS)}.",
+    ),
+    click.option(
+        "--landmarks", type=File, help="Named points. They start the fit, and are the ones measured."
+    ),
+)
+
+
+def details(command: Callable[..., None]) -> Callable[..., None]:
+    """Add all that can be stated of one scan."""
+    for option in reversed(_DETAILS):
+        command = option(command)
+    return command
 
 
 @contextmanager
@@ -70,9 +94,9 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except InvalidField as error:
-        raise click.BadParameter(error.message, param_hint=f"--{error.field}") from None
+        raise click.BadParameter(error.message, param_hint=f"--{error.field.replace('_', '-')}") from None
     except (InvalidTable, InTheWay) as error:
-        raise WrongInput(str(error)) from None
+        raise WrongInput("\n".join(map(printable, str(error).split("\n")))) from None
     except OSError as error:
         if error.filename is None:
             raise
@@ -85,18 +109,20 @@ class WrongInput(click.ClickException):
     exit_code = 2
 
 
-def model_source(name: str | None) -> "ModelSource":
-    """Return the model that `--model` names, once it is known to load."""
+def model_source(name: str | None, threshold: float | None = None, option: str = "--model") -> "ModelSource":
+    """Return the model that the option names, once it is known to load and to support the threshold."""
     from models.bundle.files import InvalidBundle
     from models.cohort.sources import ModelSource
 
     source = ModelSource(None if name is None or name == "starter" else Path(name), _device())
     try:
-        source.load()
+        manifest = source.load().manifest
     except InvalidBundle as error:
-        raise click.BadParameter(str(error), param_hint="--model") from None
+        raise click.BadParameter(str(error), param_hint=option) from None
     except OSError as error:
-        raise click.BadParameter(f"Cannot read {name}: {error.strerror}.", param_hint="--model") from None
+        raise click.BadParameter(f"Cannot read {name}: {error.strerror}.", param_hint=option) from None
+    if threshold is not None:
+        check_threshold(threshold, highest_threshold(manifest))
     return source
 
 
@@ -115,39 +141,9 @@ def cache_folder(given: Path | None, out: Path) -> Path:
     return given or out.parent / CACHE_FOLDER
 
 
-def register(
-    entries: Sequence["Entry"], source: "ModelSource", folder: Path, jobs: int | None
-) -> tuple["Cohort", list["LeftOut"]]:
-    from tqdm import tqdm
-
-    from models.cohort.cache import Cache
-    from models.cohort.registered import register_cohort
-
-    click.echo(f"Registered faces are kept in {folder}. They identify people: delete it when done.", err=True)
-    with tqdm(total=len(entries), desc="Registering", unit="scan", **bar_settings()) as bar:
-        return register_cohort(entries, source, Cache(folder), jobs, bar.update)
-
-
 def bar_settings() -> dict[str, float]:
     """In a log file each redrawing stays, so there are few."""
     return {} if sys.stderr.isatty() else {"mininterval": 30.0, "maxinterval": 60.0}
-
-
-def list_left_out(rows: Sequence["LeftOut"], path: Path) -> None:
-    """Print the rows that were left out and why, and write them all as CSV."""
-    from models.tables.writing import write_csv
-
-    rows = sorted(rows, key=lambda each: each.row.number)
-    cells = [(each.row.number, each.id, each.refusal.code, each.refusal.message) for each in rows]
-    write_csv(path, ("row", "id", "code", "reason"), cells)
-    if rows:
-        click.echo(f"Left out {len(rows)} row{'s' * (len(rows) != 1)}, all listed in {path}:")
-    for code in dict.fromkeys(each.refusal.code for each in rows):
-        alike = [each for each in rows if each.refusal.code == code]
-        for each in alike[:MAX_LISTED_PER_REASON]:
-            click.echo(printable(f"  row {each.row.number}, {each.id}: {code}. {each.refusal.message}"))
-        if len(alike) > MAX_LISTED_PER_REASON:
-            click.echo(f"  and {len(alike) - MAX_LISTED_PER_REASON} more as {code}")
 
 
 def printable(text: str) -> str:

@@ -12,18 +12,21 @@ LISTED_REGIONS = 3
 
 def describe(record: Record) -> str:
     summary = wording.summary(record)
-    blocks = [[wording.SIMULATED_NOTICE]] if record.simulated and record.result else []
+    blocks: list[list[str | None]] = (
+        [[wording.SIMULATED_NOTICE]] if record.simulated and record.result else []
+    )
     if record.result:
-        outlier = record.result.outlier
-        verdict = f"{'FLAGGED' if outlier.flagged else 'NOT FLAGGED'}. {summary.headline}"
-        blocks += [[verdict, summary.meaning], *_details(record.result)]
+        blocks.append([f"{wording.outcome(record).upper()}. {summary.headline}", summary.meaning])
+        blocks += [[wording.reference_group(record)], *_details(record.result)]
     elif record.refusal:
         blocks.append([f"REFUSED ({record.refusal.code}). {summary.headline}", summary.meaning])
-    blocks.append([wording.provenance(record)])
-    return "\n\n".join("\n".join(map(_wrapped, block)) for block in blocks if block)
+        measured = [f"{each.name}: {wording.amount(each.value, each)}" for each in record.measurements()]
+        blocks.append(_listed("Measurements:", measured))
+    blocks += [[wording.not_measured(record), *wording.corrections(record)], [wording.provenance(record)]]
+    return "\n\n".join("\n".join(map(_wrapped, filter(None, block))) for block in blocks if any(block))
 
 
-def _details(result: Result) -> list[list[str]]:
+def _details(result: Result) -> list[list[str | None]]:
     scores = {"Outlier score": result.outlier} | {
         f"  {wording.SCORERS.get(name, name)}": score for name, score in result.scorers.items()
     }
@@ -34,14 +37,14 @@ def _details(result: Result) -> list[list[str]]:
     # Every face has a most unusual region, and naming it in a typical face would suggest a finding.
     regions = result.regions[:LISTED_REGIONS] if result.outlier.flagged else []
     return [
-        [wording.standing(result.outlier), *table],
-        _listed("Regions, by share of the score:", [f"{r.share:>3.0%} {r.direction}" for r in regions]),
+        [wording.standing(result.outlier), *table, wording.size_and_shape(result)],
+        _listed("Regions, by share of the difference:", [f"{r.share:>3.0%} {r.direction}" for r in regions]),
         _listed("Suggested terms:", [f"{f.label} ({f.id}). {f.evidence}" for f in result.findings]),
         [wording.quality(result), *(advice.message for advice in result.quality.advice)],
     ]
 
 
-def _listed(title: str, items: list[str]) -> list[str]:
+def _listed(title: str, items: list[str]) -> list[str | None]:
     return [title, *(f"  {item}" for item in items)] if items else []
 
 

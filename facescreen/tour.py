@@ -16,7 +16,9 @@ from app.core.access import OPERATOR, Role
 from app.core.settings import Settings
 from facescreen import service
 from facescreen.client import Client, ServiceError
+from facescreen.outputs import Outputs
 
+SAMPLE_FILE = "demo-face.ply"
 CLINIC = "demo"
 KEY_LABEL = "made by facescreen demo"
 ACCOUNTS: dict[str, Role] = {"demo-clinician": "clinician", "demo-admin": "admin"}
@@ -54,6 +56,10 @@ def _visits() -> list[Visit]:
     return visits
 
 
+def sample_outputs(settings: Settings) -> Outputs:
+    return Outputs(settings.data_dir, "demo", [SAMPLE_FILE])
+
+
 def show(settings: Settings, address: str, visits: list[Visit]) -> None:
     with service.opened_backend(settings) as backend, backend.transaction() as db:
         key = _fresh_key(db)
@@ -61,8 +67,8 @@ def show(settings: Settings, address: str, visits: list[Visit]) -> None:
     with Client(address, key) as client:
         for visit in visits:
             _screen(client, visit)
-    sample = settings.data_dir / "demo-face.ply"
-    sample.write_bytes(visits[0].scan)
+    sample = settings.data_dir / SAMPLE_FILE
+    sample_outputs(settings).replace({SAMPLE_FILE: visits[0].scan})
     click.echo(f"\nScreen a scan yourself:\n\n  {_curl_line(address, key, sample, visits[0])}\n")
     click.echo(f"Sign in at {address}")
     for name, password in passwords.items():

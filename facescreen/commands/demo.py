@@ -12,7 +12,7 @@ DEFAULT_PORT = 8000
 )
 def demo(port: int | None) -> None:
     """Start the service, screen simulated scans, and print where to sign in."""
-    from facescreen import service, tour
+    from facescreen import options, service, tour
 
     settings = service.read_settings()
     if settings.database_url or settings.broker_url:
@@ -20,6 +20,8 @@ def demo(port: int | None) -> None:
             "The demo adds accounts and simulated patients, so it runs only on the embedded database. "
             "Unset FACESCREEN_DATABASE_URL and FACESCREEN_BROKER_URL."
         )
+    with options.plain_errors():
+        tour.sample_outputs(settings).check()
     if "log_level" not in settings.model_fields_set:
         settings = settings.model_copy(update={"log_level": "error"})
     if port is None:

@@ -1,17 +1,26 @@
 """`facescreen evaluate`: how well the method, or one bundle, does on a cohort."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from facescreen import options
+from app.core.thresholds import check_threshold
+from facescreen import manifests, options
+from facescreen.outputs import Outputs, Writer
 
 if TYPE_CHECKING:
-    from models.cohort.manifest import LeftOut
+    from models.cohort.assembly import CohortBuilder
+    from models.cohort.manifest import Manifest
     from models.cohort.registered import Cohort
     from models.cohort.sources import ModelSource
     from models.evaluation.study import Evaluation
+    from models.result import ModelManifest
+
+LEFT_OUT_FILE, REPORT_FILE = "left_out.csv", "report.html"
 
 
 @click.command()
@@ -23,6 +32,7 @@ if TYPE_CHECKING:
 @options.seed
 @options.jobs
 @options.cache
+@manifests.choices(diagnoses=True)
 @options.plain_errors()
 def evaluate(
     manifest: Path,
@@ -33,6 +43,7 @@ def evaluate(
     seed: int,
     jobs: int | None,
     cache: Path | None,
+    choices: manifests.Choices,
 ) -> None:
     """Measure sensitivity, specificity and AUC on a cohort.
 
@@ -43,48 +54,55 @@ def evaluate(
     if full and model:
         raise click.UsageError("--full fits the paper's models, and --model fits nothing. Give only one.")
 
-    from models.evaluation import report, report_csv, summary
-    from models.evaluation.study import evaluate_bundle
+    from models.cohort.assembly import CohortBuilder
+    from models.cohort.headings import SYNONYMS
+    from models.evaluation import report, report_csv
+    from models.evaluation.study import evaluate_bundle, untested_cases
 
-    source, cache = options.model_source(model), options.cache_folder(cache, out)
-    cohort, missed = _cohort(manifest, source, model is None, out, cache, jobs)
-    evaluation = evaluate_bundle(cohort, source.load()) if model else _fit(cohort, source, cache, full, seed)
-    report_csv.write_tables(evaluation, threshold, out)
-    (out / "report.html").write_text(report.render(evaluation, threshold, missed, seed), encoding="utf-8")
-    everyone = summary.subgroups(evaluation, threshold)[0]
-    click.echo(f"Tested {everyone.controls} controls and {everyone.cases} cases. With 95% intervals:")
-    figures = {"Sensitivity": everyone.sensitivity, "Specificity": everyone.specificity, "AUC": everyone.auc}
-    for name, estimate in figures.items():
-        click.echo(f"  {name:<12} {report.in_words(estimate)}")
-    click.echo(f"Wrote {out / 'report.html'} and the CSV tables beside it")
+    listed, cache = choices.read(manifest, SYNONYMS), options.cache_folder(cache, out)
+    manifests.count_people(listed)
+    source = options.model_source(model, threshold if model else None)
+    builder = CohortBuilder(partial(manifests.register, source=source, folder=cache, jobs=jobs))
+    names = [LEFT_OUT_FILE, *report_csv.FILES, REPORT_FILE]
+    with Outputs(out, "evaluate", names, [source.path, *listed.files()]).replacing() as writer:
+        cohort = _cohort(listed, builder, source.load().manifest, None if model else threshold, writer)
+        tested = evaluate_bundle(cohort, source.load()) if model else _fit(cohort, source, cache, full, seed)
+        evaluation = replace(tested, refused_cases=untested_cases(listed, tested))
+        writer.write(report_csv.tables(evaluation, threshold))
+        writer.write({REPORT_FILE: report.render(evaluation, threshold, builder.left_out, seed).encode()})
+    _sum_up(evaluation, threshold)
+    click.echo(f"Wrote {out / REPORT_FILE} and the CSV tables beside it")
 
 
 def _cohort(
-    manifest: Path, source: "ModelSource", fitting: bool, out: Path, cache: Path, jobs: int | None
-) -> tuple["Cohort", list["LeftOut"]]:
-    from models.cohort.assembly import CohortBuilder
+    listed: "Manifest",
+    builder: "CohortBuilder",
+    model: "ModelManifest",
+    fit_for: float | None,
+    writer: Writer,
+) -> "Cohort":
+    """Return the people to test with this model or, given the threshold to `fit_for`, to cross-validate."""
     from models.cohort.controls import CohortTooSmall
-    from models.cohort.manifest import read_manifest
-    from models.evaluation.splits import check_splittable
+    from models.cohort.manifest import Entry
+    from models.evaluation.splits import check_splittable, highest_threshold
 
-    rows, builder = (
-        read_manifest(manifest),
-        CohortBuilder(lambda entries: options.register(entries, source, cache, jobs)),
-    )
-    out.mkdir(parents=True, exist_ok=True)
-    (out / "report.html").unlink(missing_ok=True)  # If this run is stopped, it must not pass for its own.
+    def check(entries: Sequence[Entry], threshold: float) -> None:
+        check_splittable(entries)
+        check_threshold(threshold, highest_threshold(entries))
+
     try:
-        if fitting:
-            cohort = builder.for_cross_validation(rows, source.load().manifest, check_splittable)
+        if fit_for is None:
+            cohort = builder.for_testing(listed.entries(), model)
         else:
-            cohort = builder.for_testing(rows, source.load().manifest)
+            cohort = builder.for_cross_validation(listed.entries(), model, partial(check, threshold=fit_for))
     except CohortTooSmall as error:
         raise options.WrongInput(str(error)) from None
     finally:
-        options.list_left_out(builder.left_out, out / "left_out.csv")
+        writer.write({LEFT_OUT_FILE: manifests.left_out_table(builder.left_out)})
+        manifests.list_left_out(builder.left_out, writer.folder / LEFT_OUT_FILE)
     if not cohort:
         raise options.WrongInput("No scan is left to evaluate.")
-    return cohort, builder.left_out
+    return cohort
 
 
 def _fit(cohort: "Cohort", source: "ModelSource", cache: Path, full: bool, seed: int) -> "Evaluation":
@@ -95,3 +113,22 @@ def _fit(cohort: "Cohort", source: "ModelSource", cache: Path, full: bool, seed:
 
     with tqdm(total=fits_needed(cohort, full), desc="Fitting", unit="model", **options.bar_settings()) as bar:
         return cross_validate(cohort, source.load(), Cache(cache), bar.update, full=full, seed=seed)
+
+
+def _sum_up(evaluation: "Evaluation", threshold: float) -> None:
+    from models.evaluation.report import in_words
+    from models.evaluation.summary import subgroups
+
+    everyone = subgroups(evaluation, threshold)[0]
+    click.echo(
+        f"Tested {everyone.controls} controls and {everyone.cases} cases. "
+        f"Cases refused or left out: {everyone.refused_cases}. With 95% intervals:"
+    )
+    figures = {
+        "Sensitivity": everyone.sensitivity,
+        "Sensitivity, refused cases as missed": everyone.sensitivity_with_refused,
+        "Specificity": everyone.specificity,
+        "AUC": everyone.auc,
+    }
+    for name, estimate in figures.items():
+        click.echo(f"  {name:<37} {in_words(estimate)}")

@@ -4,15 +4,13 @@ from pathlib import Path
 
 import click
 
+from facescreen import options
+from facescreen.outputs import Outputs
+
 
 @click.command()
 @click.option("--count", type=click.IntRange(min=1), required=True, help="How many scans to make.")
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    required=True,
-    help="A new or empty folder, for the scans and manifest.csv.",
-)
+@click.option("--out", type=options.Folder, required=True, help="For the scans and manifest.csv.")
 @click.option(
     "--affected",
     type=click.FloatRange(0, 1),
@@ -35,6 +33,7 @@ import click
     help="Multiplies the planted changes.",
 )
 @click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_default=True, help="Picks the people.")
+@options.plain_errors()
 def simulate(
     count: int, out: Path, affected: float, conditions: tuple[str, ...], severity: float, seed: int
 ) -> None:
@@ -46,23 +45,17 @@ def simulate(
 
     from models.simulation.conditions import CONDITIONS
     from models.simulation.scans import simulate_cohort
-    from models.tables.writing import write_csv
+    from models.tables.writing import csv_bytes
 
     names = [name.strip().lower().replace("-", "_").replace(" ", "_") for name in conditions]
     if unknown := [name for name in names if name not in CONDITIONS]:
         message = f"{unknown[0]!r} is not one of {', '.join(CONDITIONS)}."
         raise click.BadParameter(message, param_hint="--condition")
-    rows = []
-    try:
-        if out.exists() and any(out.iterdir()):
-            raise click.BadParameter(f"{out} is not empty. Give a new or empty folder.", param_hint="--out")
-        out.mkdir(parents=True, exist_ok=True)
+    ids, rows = [f"sim{seed}-{number:05d}" for number in range(1, count + 1)], []
+    with Outputs(out, "simulate", [*(f"{id}.ply" for id in ids), "manifest.csv"]).replacing() as writer:
         samples = simulate_cohort(count, affected, names or list(CONDITIONS), severity, seed)
-        for number, sample in enumerate(tqdm(samples, total=count, unit="scan", disable=None), 1):
-            id = f"sim{seed}-{number:05d}"
-            (out / f"{id}.ply").write_bytes(sample.data)
+        for id, sample in zip(ids, tqdm(samples, total=count, unit="scan", disable=None), strict=True):
+            writer.write({f"{id}.ply": sample.data})
             rows.append([id, f"{id}.ply", sample.age_years, sample.sex, id, sample.label])
-        write_csv(out / "manifest.csv", ["id", "scan", "age", "sex", "person", "diagnosis"], rows)
-    except OSError as error:
-        raise click.ClickException(f"Could not write to {out}: {error.strerror}.") from error
+        writer.write({"manifest.csv": csv_bytes(["id", "scan", "age", "sex", "person", "diagnosis"], rows)})
     click.echo(f"Wrote {count} simulated scan{'s' * (count != 1)} and {out / 'manifest.csv'}")

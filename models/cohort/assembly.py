@@ -7,7 +7,8 @@ from functools import partial
 from models.bundle.contents import Bundle
 from models.cohort import selection
 from models.cohort.manifest import Entry, LeftOut
-from models.cohort.registered import Cohort, unfit_to_train
+from models.cohort.registered import Cohort
+from models.cohort.unfit import unfit_to_train
 from models.result import ModelManifest
 
 Rows = Sequence[Entry | LeftOut]

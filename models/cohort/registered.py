@@ -8,16 +8,13 @@ import torch
 from torch import Tensor
 
 from models import pipeline
-from models.anthropometry.norms import size_advice
 from models.bundle.contents import Bundle
 from models.cohort import parallel
 from models.cohort.cache import Cache, digest
 from models.cohort.controls import Controls
 from models.cohort.manifest import Entry, LeftOut, left_out
-from models.cohort.sources import PROCESS_DIED, ModelSource, internal_error, read_files
-from models.hints import Hints
+from models.cohort.sources import PROCESS_DIED, ModelSource, internal_error, read_scan_and_hints
 from models.registration.fitting.prior import EXPRESSIONS
-from models.registration.quality import STRONG, strong_expression
 from models.result import Refusal, Refused
 
 # `facescreen simulate` writes this in each scan's header.
@@ -77,32 +74,20 @@ def register_cohort(
     return _gather(done, cache, bundle), missed
 
 
-def unfit_to_train(cohort: Cohort, starter: Bundle) -> list[LeftOut]:
-    """Return the controls that would teach a model an expression, or a typing error, as normal."""
-    missed = []
-    for entry, face_mm, strengths in zip(cohort.entries, cohort.faces_mm, cohort.expressions, strict=True):
-        has_norm = starter.manifest.min_age <= entry.subject.age_years <= starter.manifest.max_age
-        if expression := strong_expression(dict(zip(EXPRESSIONS, strengths.tolist(), strict=True))):
-            missed.append(left_out(entry, "strong_expression", f"The scan shows {STRONG[expression][1]}."))
-        elif has_norm and (advice := size_advice(starter.norms, face_mm, entry.subject)):
-            missed.append(left_out(entry, advice[0].code, advice[0].message))
-    return missed
-
-
 def _keys(entries: Sequence[Entry], method: str) -> tuple[dict[int, str], list[LeftOut]]:
     """Key each scan by its content, so that an edited file is registered again and a copy is noticed."""
     keys, missed = {}, []
     first_rows: dict[str, int] = {}
     for index, entry in enumerate(entries):
         try:
-            data, landmarks = read_files(entry.scan, entry.landmarks)
+            data, hints = read_scan_and_hints(entry.scan, entry.landmarks, entry.hints)
         except Refused as refused:
             missed.append(LeftOut(entry.row, entry.id, refused.refusal))
             continue
         content = digest(data)
         first = first_rows.setdefault(content, entry.row.number)
         if first == entry.row.number or not data:
-            keys[index] = digest(method, content, Hints(entry.units, landmarks).digest())
+            keys[index] = digest(method, content, hints.digest())
         else:
             missed.append(left_out(entry, "duplicate_scan", f"Row {first} has the same scan."))
     return keys, missed
@@ -113,8 +98,8 @@ def _register(model: ModelSource, cache: Cache, job: tuple[Entry, str]) -> str |
     entry, key = job
     bundle = model.load()
     try:
-        data, landmarks = read_files(entry.scan, entry.landmarks)
-        registration = pipeline.register(data, bundle, Hints(entry.units, landmarks), entry.scan.name)
+        data, hints = read_scan_and_hints(entry.scan, entry.landmarks, entry.hints)
+        registration = pipeline.register(data, bundle, hints, entry.scan.name)
     except Refused as refused:
         return refused.refusal
     except Exception as error:  # One scan must not end a run of thousands.

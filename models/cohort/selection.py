@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from models.cohort.controls import check_cohort, unbroken_rows
-from models.cohort.manifest import UNDECIDED, Entry, LeftOut
+from models.cohort.manifest import Entry, LeftOut
 from models.result import ModelManifest, Refusal
-from models.subject import InvalidField, check_age
+from models.subject import InvalidField, check_age, known_group
 
 Rule = Callable[[Entry], Refusal | None]
 
@@ -30,11 +30,7 @@ def unaffected(entry: Entry) -> Refusal | None:
 
 def decided(entry: Entry) -> Refusal | None:
     message = "The diagnosis is not known, so this person is neither a control nor a case."
-    return (
-        Refusal(code="unknown_diagnosis", message=message)
-        if entry.diagnosis.casefold() in UNDECIDED
-        else None
-    )
+    return Refusal(code="unknown_diagnosis", message=message) if entry.undecided else None
 
 
 def known_sex(entry: Entry) -> Refusal | None:
@@ -48,7 +44,11 @@ def covered_by(manifest: ModelManifest) -> Rule:
         try:
             check_age(entry.subject.age_years, manifest)
         except InvalidField as error:
-            return Refusal(code="invalid_age", message=error.message)
+            return Refusal(code="age_not_covered", message=error.message)
+        try:
+            known_group(entry.subject.group, manifest)
+        except InvalidField as error:
+            return Refusal(code="unknown_group", message=error.message)
         return None
 
     return rule

@@ -1,13 +1,14 @@
 """The files that a command reads, in a form that can be sent to another process."""
 
 import os.path
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
 from models.bundle.contents import Bundle
 from models.bundle.files import load_bundle, load_starter
 from models.device import choose
+from models.hints import Hints
 from models.result import Refusal, Refused
 from models.scan import scan_bytes
 from models.scan.landmarks import MAX_LANDMARK_BYTES
@@ -47,6 +48,12 @@ def read_files(scan: Path, landmarks: Path | None) -> tuple[bytes, bytes | None]
             return scan_bytes(scan), file.read(MAX_LANDMARK_BYTES + 1)
     except OSError as error:
         raise Refused("unreadable_file", f"Cannot read {error.filename}: {error.strerror}.") from None
+
+
+def read_scan_and_hints(scan: Path, landmarks: Path | None, hints: Hints) -> tuple[bytes, Hints]:
+    """Return the content of a scan, and the hints with that of its landmarks, or raise Refused."""
+    data, points = read_files(scan, landmarks)
+    return data, replace(hints, landmarks=points)
 
 
 def internal_error(error: Exception) -> Refusal:

@@ -1,71 +1,69 @@
 """An evaluation as CSV tables. Rates and areas are in per cent."""
 
 from dataclasses import astuple
-from pathlib import Path
 
 from models.evaluation import summary
 from models.evaluation.metrics import Estimate
 from models.evaluation.paper_tables import NAMES, Cell, commonest_diagnosis
 from models.evaluation.study import Evaluation
 from models.evaluation.summary import Spread
-from models.tables.writing import write_csv
+from models.tables.writing import csv_bytes
 
+OUR_FILES = ("scores.csv", "subgroups.csv", "scorers.csv", "roc.csv")
 PAPER_FILES = {2: "table2_supervised.csv", 3: "table3_density.csv", 4: "table4_manifold.csv"}
+FILES = (*OUR_FILES, *PAPER_FILES.values())
 _SPREAD = ("auc_mean", "auc_sd", "splits")
 
 
-def write_tables(evaluation: Evaluation, threshold: float, folder: Path) -> None:
-    _write_people(evaluation, threshold, folder / "scores.csv")
-    write_csv(
-        folder / "subgroups.csv",
-        (
-            "by",
-            "name",
-            "cases",
-            "controls",
-            *_interval("sensitivity"),
-            *_interval("specificity"),
-            *_interval("auc"),
-        ),
-        (
-            (
-                s.by,
-                s.name,
-                s.cases,
-                s.controls,
-                *_percent(s.sensitivity),
-                *_percent(s.specificity),
-                *_percent(s.auc),
-            )
-            for s in summary.subgroups(evaluation, threshold)
-        ),
+def tables(evaluation: Evaluation, threshold: float) -> dict[str, bytes]:
+    """Return the tables by file name. Those of the paper need cases, and models fitted to this cohort."""
+    ours = (
+        _people(evaluation, threshold),
+        _subgroups(evaluation, threshold),
+        _scorers(evaluation),
+        _roc(evaluation),
     )
-    write_csv(
-        folder / "scorers.csv",
-        ("scorer", *_interval("auc"), *_SPREAD),
-        (
-            (
-                name,
-                *_percent(summary.pooled_area(evaluation, x)),
-                *_spread(summary.area_over_splits(evaluation, x)),
-            )
-            for name, x in evaluation.scores.items()
-        ),
+    papers = {
+        name: _paper_table(evaluation, table) for table, name in PAPER_FILES.items() if evaluation.paper
+    }
+    return dict(zip(OUR_FILES, ours, strict=True)) | papers
+
+
+def _subgroups(evaluation: Evaluation, threshold: float) -> bytes:
+    header = (
+        *("by", "name", "cases", "controls", *_interval("sensitivity"), *_interval("specificity")),
+        *(*_interval("auc"), "refused_cases", *_interval("sensitivity_with_refused")),
     )
-    write_csv(
-        folder / "roc.csv",
-        ("family", "model", "controls_flagged", "cases_flagged"),
+    rows = (
         (
-            (family, name, round(100 * rate, 2), round(100 * sensitivity, 2))
-            for family, curves in summary.roc_curves(evaluation).items()
-            for name, curve in curves.items()
-            for rate, sensitivity in zip(summary.FALSE_POSITIVE_RATES.tolist(), curve.tolist(), strict=True)
-        ),
+            *(s.by, s.name, s.cases, s.controls, *_percent(s.sensitivity), *_percent(s.specificity)),
+            *(*_percent(s.auc), s.refused_cases, *_percent(s.sensitivity_with_refused)),
+        )
+        for s in summary.subgroups(evaluation, threshold)
     )
-    for table, name in PAPER_FILES.items():
-        (folder / name).unlink(missing_ok=True)  # An earlier run's must not pass for this one's.
-        if evaluation.paper:
-            _write_paper_table(evaluation, table, folder / name)
+    return csv_bytes(header, rows)
+
+
+def _scorers(evaluation: Evaluation) -> bytes:
+    rows = (
+        (
+            name,
+            *_percent(summary.pooled_area(evaluation, x)),
+            *_spread(summary.area_over_splits(evaluation, x)),
+        )
+        for name, x in evaluation.scores.items()
+    )
+    return csv_bytes(("scorer", *_interval("auc"), *_SPREAD), rows)
+
+
+def _roc(evaluation: Evaluation) -> bytes:
+    rows = (
+        (family, name, round(100 * rate, 2), round(100 * sensitivity, 2))
+        for family, curves in summary.roc_curves(evaluation).items()
+        for name, curve in curves.items()
+        for rate, sensitivity in zip(summary.FALSE_POSITIVE_RATES.tolist(), curve.tolist(), strict=True)
+    )
+    return csv_bytes(("family", "model", "controls_flagged", "cases_flagged"), rows)
 
 
 def case_label(evaluation: Evaluation, cell: Cell) -> str:
@@ -75,7 +73,7 @@ def case_label(evaluation: Evaluation, cell: Cell) -> str:
     return "10%" if cell.cases == "tenth" else "100%"
 
 
-def _write_paper_table(evaluation: Evaluation, table: int, path: Path) -> None:
+def _paper_table(evaluation: Evaluation, table: int) -> bytes:
     extra = {2: ["training_cases"], 3: [], 4: ["dimensions"]}[table]
     rows = []
     for cell, scores in evaluation.paper.items():
@@ -83,10 +81,10 @@ def _write_paper_table(evaluation: Evaluation, table: int, path: Path) -> None:
             setting = [case_label(evaluation, cell) if cell.cases else cell.dimensions] * len(extra)
             area = summary.area_over_splits(evaluation, scores)
             rows.append((NAMES[cell.kind], cell.vertices, *setting, *_spread(area)))
-    write_csv(path, ("model", "vertices", *extra, *_SPREAD), rows)
+    return csv_bytes(("model", "vertices", *extra, *_SPREAD), rows)
 
 
-def _write_people(evaluation: Evaluation, threshold: float, path: Path) -> None:
+def _people(evaluation: Evaluation, threshold: float) -> bytes:
     rows = {}
     for index, entry in enumerate(evaluation.entries):
         percentile = float(evaluation.percentiles[index])
@@ -96,7 +94,7 @@ def _write_people(evaluation: Evaluation, threshold: float, path: Path) -> None:
             *(round(float(scores[index]), 3) for scores in evaluation.scores.values()),
         )
     header = ("id", "age", "sex", "group", "diagnosis", "split", "flagged", "percentile", *evaluation.scores)
-    write_csv(path, header, (rows[number] for number in sorted(rows)))
+    return csv_bytes(header, (rows[number] for number in sorted(rows)))
 
 
 def _interval(name: str) -> tuple[str, ...]:

@@ -1,15 +1,17 @@
 """Five 80/20 splits by person. Their test parts do not overlap, so each person is tested exactly once."""
 
+import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from models.cohort.controls import CohortTooSmall
+from models.cohort.controls import MIN_PEOPLE, MIN_PEOPLE_OF_EACH_SEX, CohortTooSmall
 from models.cohort.manifest import Entry
 
 SPLITS = 5
-# Each split then calibrates on 24 people, and a rank among fewer than 19 cannot reach the 95th percentile.
-MIN_CONTROLS = 100
+# Each split is fitted to four people in five, and needs as many as `train` does.
+MIN_CONTROLS = math.ceil(MIN_PEOPLE * SPLITS / (SPLITS - 1))
+MIN_CONTROLS_OF_EACH_SEX = math.ceil(MIN_PEOPLE_OF_EACH_SEX * SPLITS / (SPLITS - 1))
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,27 @@ def first_scans(entries: Sequence[Entry]) -> list[int]:
 
 
 def check_splittable(entries: Sequence[Entry]) -> None:
-    count = len({entry.person for entry in entries if not entry.diagnosis})
-    if count < MIN_CONTROLS:
-        raise CohortTooSmall(
-            f"Fitting over {SPLITS} splits needs at least {MIN_CONTROLS} unaffected people, and this "
-            f"cohort has {count}. Add {MIN_CONTROLS - count} more, or evaluate a bundle with --model."
-        )
+    sexes = list(_controls(entries).values())
+    needs = {
+        "people": (MIN_CONTROLS, len(sexes)),
+        **{f"{sex}s": (MIN_CONTROLS_OF_EACH_SEX, sexes.count(sex)) for sex in ("female", "male")},
+    }
+    for who, (least, count) in needs.items():
+        if count < least:
+            raise CohortTooSmall(
+                f"Fitting over {SPLITS} splits needs at least {least} unaffected {who}, and this "
+                f"cohort has {count}. Add {least - count} more, or evaluate a bundle with --model."
+            )
+
+
+def highest_threshold(entries: Sequence[Entry]) -> float:
+    """Return the highest percentile that the controls of every split can set."""
+    count = len(_controls(entries)) * (SPLITS - 1) // SPLITS
+    return 1000 * count // (count + 1) / 10
+
+
+def _controls(entries: Sequence[Entry]) -> dict[str, str]:
+    return {entry.person: entry.subject.sex for entry in entries if not entry.diagnosis}
 
 
 def make_splits(entries: Sequence[Entry], seed: int) -> list[Split]:

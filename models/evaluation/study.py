@@ -1,7 +1,7 @@
 """Scores a cohort with models that never saw the people they score."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.metadata import version
 
@@ -11,14 +11,15 @@ from torch import Tensor
 
 from models.bundle.contents import Bundle
 from models.cohort.cache import Cache, digest
-from models.cohort.manifest import Entry
+from models.cohort.manifest import Entry, Manifest
 from models.cohort.registered import Advance, Cohort
 from models.evaluation.metrics import Floats
 from models.evaluation.paper_tables import Cell, cells, scores_of
 from models.evaluation.splits import SPLITS, Split, first_scans, make_splits
 from models.flows.fitting import DEFAULT_STOPPING, Stopping
 from models.result import ModelManifest
-from models.scoring.scorer import COLUMNS, Scorer
+from models.scoring.scorer import Scorer
+from models.subject import Subject, known_group
 from models.training.adaptation import adapt
 
 
@@ -33,14 +34,25 @@ class Evaluation:
     simulated_scans: int
     paper: dict[Cell, Floats] = field(default_factory=dict)  # Raw, so comparable only within a split.
     model: ModelManifest | None = None  # Set when an existing bundle was evaluated.
+    refused_cases: list[str] = field(default_factory=list)  # The diagnosis of each case who got no score.
 
 
 def evaluate_bundle(cohort: Cohort, bundle: Bundle) -> Evaluation:
     tested = cohort.take(first_scans(cohort.entries))
-    *scores, percentiles = _scored(bundle.scorer, tested).cpu().double().numpy()
-    named = dict(zip(COLUMNS, scores, strict=True))
+    subjects = [
+        replace(each.subject, group=known_group(each.subject.group, bundle.manifest))
+        for each in tested.entries
+    ]
+    *scores, percentiles = _scored(bundle.scorer, tested, subjects).cpu().double().numpy()
+    named = dict(zip(bundle.scorer.columns, scores, strict=True))
     simulated = int(tested.simulated.sum())
     return Evaluation(tested.entries, [0] * len(tested), named, percentiles, simulated, model=bundle.manifest)
+
+
+def untested_cases(manifest: Manifest, evaluation: Evaluation) -> list[str]:
+    """Return the diagnosis of each case none of whose scans was scored, whatever the cause."""
+    tested = {entry.person for entry in evaluation.entries}
+    return [diagnosis for person, diagnosis in manifest.cases.items() if person not in tested]
 
 
 def fits_needed(cohort: Cohort, full: bool) -> int:
@@ -82,7 +94,8 @@ def cross_validate(
     def ours(split: Split, seed: int) -> Tensor:
         controls = cohort.take(split.controls).as_controls()
         scorer = adapt(starter.scorer, controls, seed).scorer
-        return _scored(scorer, cohort.take(split.test))
+        tested = cohort.take(split.test)
+        return _scored(scorer, tested, [each.subject for each in tested.entries])
 
     def theirs(cell: Cell, split: Split, seed: int) -> Tensor:
         return scores_of(cell, cohort, split, starter.template, seed, stopping)
@@ -92,7 +105,7 @@ def cross_validate(
     return Evaluation(
         entries=[cohort.entries[row] for row in rows],
         splits=np.repeat(range(SPLITS), [len(split.test) for split in splits]).tolist(),
-        scores=dict(zip(COLUMNS, scores, strict=True)),
+        scores=dict(zip(starter.scorer.columns, scores, strict=True)),
         percentiles=percentiles,
         simulated_scans=int(cohort.simulated[rows].sum()),
         paper={cell: over_splits(repr(cell), partial(theirs, cell)) for cell in _cells(cohort, full)},
@@ -104,8 +117,7 @@ def _cells(cohort: Cohort, full: bool) -> list[Cell]:
     return cells(full) if any(entry.diagnosis for entry in cohort.entries) else []
 
 
-def _scored(scorer: Scorer, cohort: Cohort) -> Tensor:
-    """Return a row of scores for each of COLUMNS, and last the headline's percentiles."""
-    faces = cohort.as_controls()
-    scored = scorer.score_many(faces.faces_mm, faces.assessed, faces.subjects)
-    return torch.stack([*(scored[name].score for name in COLUMNS), scored["headline"].percentile])
+def _scored(scorer: Scorer, cohort: Cohort, subjects: Sequence[Subject]) -> Tensor:
+    """Return a row of scores for each of the scorer's columns, and last the headline's percentiles."""
+    scored = scorer.score_many(cohort.faces_mm, cohort.assessed, subjects)
+    return torch.stack([*(scored[name].score for name in scorer.columns), scored["headline"].percentile])

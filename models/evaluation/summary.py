@@ -11,18 +11,12 @@ from numpy.typing import NDArray
 from models.evaluation.metrics import Estimate, Floats, auc, proportion, sensitivities
 from models.evaluation.paper_tables import DEFAULT_DIMENSIONS, DEFAULT_VERTICES, NAMES
 from models.evaluation.study import Evaluation
+from models.result import SCORERS
 
 # Before school, childhood, adolescence, and two stages of adult life.
 AGE_BANDS = (0, 5, 10, 18, 40, np.inf)
 FALSE_POSITIVE_RATES = np.linspace(0, 1, 201)
-SCORER_NAMES = {
-    "headline": "Headline score",
-    "density_flow": "Density flow",
-    "manifold_flow": "Manifold flow",
-    "mpca": "Multilevel PCA",
-    "signature": "Signature weight",
-    "regional": "Local shape and size",
-}
+SCORER_NAMES = {"headline": "Headline score", **SCORERS}
 
 Mask = NDArray[np.bool_]
 
@@ -45,6 +39,9 @@ class Subgroup:
     sensitivity: Estimate | None
     specificity: Estimate | None
     auc: Estimate | None
+    # A refused row may have no usable age or sex, so these are given only for everyone and by diagnosis.
+    refused_cases: int | None
+    sensitivity_with_refused: Estimate | None  # Counting them as missed.
 
 
 def affected(evaluation: Evaluation) -> Mask:
@@ -91,8 +88,15 @@ def subgroups(evaluation: Evaluation, threshold: float) -> list[Subgroup]:
         # A diagnosis has no controls of its own, so its area is against them all.
         area = auc(scores[cases], scores[~is_case if by == "diagnosis" else controls])
         rates = proportion(flagged[cases]), proportion(~flagged[controls])
-        if members.any():
-            rows.append(Subgroup(by, name, int(cases.sum()), int(controls.sum()), *rates, area))
+        refused = {
+            "all": len(evaluation.refused_cases),
+            "diagnosis": evaluation.refused_cases.count(name),
+        }.get(by)
+        strict = None if refused is None else proportion(np.append(flagged[cases], np.zeros(refused, bool)))
+        if members.any() or refused:
+            rows.append(
+                Subgroup(by, name, int(cases.sum()), int(controls.sum()), *rates, area, refused, strict)
+            )
     return rows
 
 
@@ -109,7 +113,7 @@ def _memberships(evaluation: Evaluation) -> Iterator[tuple[str, str, Mask]]:
         ("group", [entry.subject.group or "No group" for entry in entries if has_groups]),
         ("diagnosis", [entry.diagnosis for entry in entries]),
     ):
-        for name in sorted(set(values) - {""}):
+        for name in sorted({*values, *(evaluation.refused_cases if by == "diagnosis" else ())} - {""}):
             yield by, name, np.array(values) == name
 
 

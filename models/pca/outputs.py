@@ -2,34 +2,32 @@
 
 from dataclasses import astuple
 from itertools import zip_longest
-from pathlib import Path
 
 import torch
 
 from models.pca.analysis import Analysis
-from models.tables.writing import write_csv
+from models.tables.writing import csv_bytes
 
 SHOWN_SD = (-2, 0, 2)
+TABLE_FILES = ("errors.csv", "left_out.csv", "modes.csv", "scores.csv", "centroids.csv", "eigenvalues.csv")
 
 
-def write_tables(analysis: Analysis, folder: Path) -> None:
-    sample, levels = analysis.sample, analysis.levels
+def tables(analysis: Analysis) -> dict[str, bytes]:
+    levels = analysis.levels
     # Past a covariance's rank, its eigenvalues are zero.
     eigenvalues = zip_longest(*(level.modes.variances.tolist() for level in levels.values()), fillvalue=0.0)
-    write_csv(
-        folder / "eigenvalues.csv", ("mode", *levels), ((n, *row) for n, row in enumerate(eigenvalues, 1))
+    errors = ("model", "between_modes", "modes", "mean", "sd", "maximum")
+    contents = (
+        csv_bytes(errors, map(astuple, analysis.errors)),
+        csv_bytes(("what", "reason"), analysis.sample.left_out),
+        _modes(analysis),
+        *_scores_and_centroids(analysis),
+        csv_bytes(("mode", *levels), ((n, *row) for n, row in enumerate(eigenvalues, 1))),
     )
-    write_csv(
-        folder / "errors.csv",
-        ("model", "between_modes", "modes", "mean", "sd", "maximum"),
-        map(astuple, analysis.errors),
-    )
-    write_csv(folder / "left_out.csv", ("what", "reason"), sample.left_out)
-    _write_modes(analysis, folder)
-    _write_scores(analysis, folder)
+    return dict(zip(TABLE_FILES, contents, strict=True))
 
 
-def _write_modes(analysis: Analysis, folder: Path) -> None:
+def _modes(analysis: Analysis) -> bytes:
     sample = analysis.sample
     rows = (
         (name, mode + 1, sd, landmark, *point)
@@ -38,12 +36,10 @@ def _write_modes(analysis: Analysis, folder: Path) -> None:
         for sd in SHOWN_SD
         for landmark, point in zip(sample.landmarks, level.shape(mode, sd).tolist(), strict=True)
     )
-    write_csv(
-        folder / "modes.csv", ("level", "mode", "sd", "landmark", *"xyz"[: sample.shapes.shape[2]]), rows
-    )
+    return csv_bytes(("level", "mode", "sd", "landmark", *"xyz"[: sample.shapes.shape[2]]), rows)
 
 
-def _write_scores(analysis: Analysis, folder: Path) -> None:
+def _scores_and_centroids(analysis: Analysis) -> tuple[bytes, bytes]:
     sample, levels = analysis.sample, analysis.levels
     columns = [
         f"{name}_{mode + 1}" for name, level in levels.items() for mode in range(level.scores.shape[1])
@@ -51,15 +47,11 @@ def _write_scores(analysis: Analysis, folder: Path) -> None:
     groups = sample.group_names
     scores = torch.cat([level.scores for level in levels.values()], 1).tolist()
     specimens = zip(sample.names, sample.groups.tolist(), scores, strict=True)
-    write_csv(
-        folder / "scores.csv",
-        ("specimen", "group", *columns),
-        ((name, groups[group], *row) for name, group, row in specimens),
-    )
     centroids = torch.cat([level.centroids for level in levels.values()], 1).tolist()
     sized = zip(groups, sample.groups.bincount().tolist(), centroids, strict=True)
-    write_csv(
-        folder / "centroids.csv",
-        ("group", "specimens", *columns),
-        ((name, size, *row) for name, size, row in sized),
+    return (
+        csv_bytes(
+            ("specimen", "group", *columns), ((name, groups[group], *row) for name, group, row in specimens)
+        ),
+        csv_bytes(("group", "specimens", *columns), ((name, size, *row) for name, size, row in sized)),
     )

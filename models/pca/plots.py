@@ -1,7 +1,6 @@
 """Farnell et al.'s Figures 4 to 7 and Table 1, as pictures."""
 
 from functools import partial
-from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -18,19 +17,20 @@ LEADING_EIGENVALUES = 10
 PLOTTED_MODES = 3
 # A longer legend could not be matched to the marks.
 MAX_LEGEND_GROUPS = 24
+PLOT_FILES = (
+    "eigenvalues.png", "scores.png", "errors.png", *(f"mode_{mode + 1}.png" for mode in range(PLOTTED_MODES)),
+)  # fmt: skip
 
 
-def write_plots(analysis: Analysis, folder: Path) -> None:
-    planes = len(_planes(analysis))
-    pictures = {
-        "eigenvalues": png(partial(_eigenvalues, analysis), (11, 4.2)),
-        "scores": png(partial(_scores, analysis), (14, 8.4)),
-        "errors": png(partial(_errors, analysis), (6.5, 4.2)),
-    }
-    for mode in range(PLOTTED_MODES):
-        pictures[f"mode_{mode + 1}"] = png(partial(_mode, analysis, mode), (12, 1 + 3.8 * planes))
-    for name, picture in pictures.items():
-        (folder / f"{name}.png").write_bytes(picture)
+def plots(analysis: Analysis) -> dict[str, bytes]:
+    height = 1 + 3.8 * len(_planes(analysis))
+    pictures = (
+        png(partial(_eigenvalues, analysis), (11, 4.2)),
+        png(partial(_scores, analysis), (14, 8.4)),
+        png(partial(_errors, analysis), (6.5, 4.2)),
+        *(png(partial(_mode, analysis, mode), (12, height)) for mode in range(PLOTTED_MODES)),
+    )
+    return dict(zip(PLOT_FILES, pictures, strict=True))
 
 
 def _eigenvalues(analysis: Analysis, figure: Figure) -> None:

@@ -1,4 +1,4 @@
-"""Labelled landmark sets, read from a long table, and put into groups."""
+"""Labelled landmark sets, and the groups that they form."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -7,32 +7,33 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from models.tables.reading import Table, column_key, folded, read_table
+from models.pca.blunders import is_missing_code, mirror_images, stray_landmarks
+from models.tables.reading import column_key, folded, is_missing
 from models.tables.sheets import InvalidTable
 
 # With fewer, a group's covariance is a single line or nothing.
 MIN_GROUP_SIZE = 3
 MIN_LANDMARKS = 3
-SYNONYMS = {"landmark": ("landmark name", "point", "lm"), "x": (), "y": (), "z": ()}
-MISSING = ("", "na", "n/a", "nan")
+# More mirror images than this part are a convention, as of one site's scanner, and no slip.
+MOST_MIRRORED = 0.2
+NAMES_IN_A_MESSAGE = 5
 
-Points = list[list[float]]
+Point = list[float]
 
 
 @dataclass(frozen=True)
 class Specimen:
     name: str
     labels: Mapping[str, str]  # By column key.
-    points: Points  # (L, D)
+    points: Mapping[str, Point]  # By landmark. One that is missing is absent.
 
 
 @dataclass(frozen=True)
 class Collection:
-    landmarks: list[str]
     columns: dict[str, str]  # The labels' keys and headings.
     specimens: list[Specimen]
     left_out: list[tuple[str, str]] = field(default_factory=list)  # What, and why.
-    note: str = ""
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -49,78 +50,56 @@ class Grouped:
         return [" / ".join(label) for label in self.labels]
 
 
-def read_long_table(data: bytes) -> Table:
-    return read_table(data, SYNONYMS, [("landmark", "x", "y")])
-
-
-def from_long_table(table: Table) -> Collection:
-    """Each row is one landmark. The columns other than its name and coordinates identify the specimen."""
-    if not table.rows:
-        raise InvalidTable("The table has a header but no rows.")
-    axes = "xyz" if any(row["z"] for row in table.rows) else "xy"
-    columns = {key: heading for key, heading in table.columns.items() if key not in SYNONYMS}
-    placed = [row for row in table.rows if all(row[axis].casefold() not in MISSING for axis in axes)]
-    coordinates = dict(zip((row.number for row in placed), table.numbers(placed, axes), strict=True))
-    points: dict[tuple[str, ...], dict[str, list[float]]] = {}
-    spellings: dict[str, str] = {}
-    for row in table.rows:
-        identity = tuple(spellings.setdefault(f"{key}:{folded(row[key])}", row[key]) for key in columns)
-        own, name = points.setdefault(identity, {}), row["landmark"]
-        # In cephalometry `N` and `n`, or `Pg` and `pg`, are two landmarks.
-        name = spellings.setdefault(folded(name), name) if len(name) > 2 else name
-        if name in own:
-            raise InvalidTable(
-                f"Row {row.number} repeats the landmark {name!r} of one specimen. "
-                "Add a column that tells the specimens, or the repeats, apart."
-            )
-        if row.number in coordinates:
-            own[name] = coordinates[row.number]
-    return _complete(points, columns)
-
-
-def _complete(points: dict[tuple[str, ...], dict[str, list[float]]], columns: dict[str, str]) -> Collection:
-    """Keep the landmarks that most specimens have, and the specimens that have all of those."""
-    counts = Counter(name for own in points.values() for name in own)
-    landmarks = [name for name, count in counts.items() if 2 * count > len(points)]
-    if len(landmarks) < MIN_LANDMARKS:
-        raise InvalidTable(
-            f"Most specimens must share at least {MIN_LANDMARKS} landmarks. A specimen is told by "
-            f"{', '.join(columns.values()) or 'the other columns'}: remove any column that varies within one."
-        )
-    left_out = [(f"landmark {name}", "most specimens lack it") for name in counts if name not in landmarks]
-    specimens = []
-    for identity, own in points.items():
-        name = " ".join(filter(None, identity))
-        if lacking := [landmark for landmark in landmarks if landmark not in own]:
-            left_out.append((f"specimen {name}", f"it lacks {', '.join(lacking)}"))
-        else:
-            labels = dict(zip(columns, identity, strict=True))
-            specimens.append(Specimen(name, labels, [own[landmark] for landmark in landmarks]))
-    return Collection(landmarks, columns, specimens, left_out)
+def has_columns(columns: Mapping[str, str], by: Sequence[str]) -> bool:
+    return all(column_key(name) in _by_name(columns) for name in by)
 
 
 def label_keys(columns: Mapping[str, str], by: Sequence[str]) -> list[str]:
     """Return the keys of the columns that `by` names, or say which columns there are."""
-    keys = {column_key(heading): key for key, heading in columns.items()} | {key: key for key in columns}
     for name in by:
-        if column_key(name) not in keys:
-            raise InvalidTable(
-                f"There is no column {name!r} to group by. Choose from {', '.join(columns.values())}."
+        if not has_columns(columns, [name]):
+            choice = (
+                f"Choose from {', '.join(filter(None, columns.values()))}, or give" if columns else "Give"
             )
-    return [keys[column_key(name)] for name in by]
+            raise InvalidTable(
+                f"There is no column {name!r} to group by. {choice} it in a table of --labels."
+            )
+    keys = [_by_name(columns)[column_key(name)] for name in by]
+    for name, key in zip(by, keys, strict=True):
+        if [folded(heading) for heading in columns.values()].count(folded(columns[key])) > 1:
+            raise InvalidTable(f"The header has two columns for {name}. Keep only one.")
+    return keys
+
+
+def _by_name(columns: Mapping[str, str]) -> dict[str, str]:
+    keys = {column_key(heading): key for key, heading in columns.items()}
+    return keys | {column_key(key): key for key in columns}
+
+
+def without_codes(points: Sequence[Mapping[str, Point]]) -> list[dict[str, Point]]:
+    """Drop the points that are codes for missing. An origin at one landmark of every specimen is none."""
+    at_origin = Counter(name for own in points for name, point in own.items() if not any(point))
+    placed = Counter(name for own in points for name in own)
+    return [
+        {
+            name: point
+            for name, point in own.items()
+            if not is_missing_code(point) or at_origin[name] == placed[name]
+        }
+        for own in points
+    ]
 
 
 def into_groups(collection: Collection, by: Sequence[str]) -> Grouped:
-    """Group by these columns, leaving out specimens with no label and groups that are too small."""
+    """Group by these columns, leaving out each specimen that is unusable and each group that is too small."""
     keys, left_out = label_keys(collection.columns, by), list(collection.left_out)
+    landmarks, specimens = _complete(collection.specimens, left_out)
     members: dict[tuple[str, ...], list[Specimen]] = {}
     spellings: dict[tuple[str, str], str] = {}
-    for specimen in collection.specimens:
+    for specimen in _unmirrored(_without_strays(specimens, landmarks, left_out), landmarks, left_out):
         values = {key: specimen.labels.get(key, "") for key in keys}
-        if blank := [collection.columns[key] for key in keys if not values[key]]:
+        if blank := [collection.columns[key] for key in keys if is_missing(values[key])]:
             left_out.append((f"specimen {specimen.name}", f"it has no {blank[0]}"))
-        elif all(point == specimen.points[0] for point in specimen.points):
-            left_out.append((f"specimen {specimen.name}", "all its landmarks are at one place"))
         else:
             label = tuple(spellings.setdefault((key, folded(values[key])), values[key]) for key in keys)
             members.setdefault(label, []).append(specimen)
@@ -133,12 +112,79 @@ def into_groups(collection: Collection, by: Sequence[str]) -> Grouped:
     if len(labels) < 2:
         raise InvalidTable(
             f"Multilevel PCA needs two or more groups of at least {MIN_GROUP_SIZE} specimens, and grouping "
-            f"{len(collection.specimens)} specimens by {', '.join(by)} gives {len(labels)}."
-            + "".join(f" Left out {what}: {reason}." for what, reason in left_out[:3])
+            f"{len(collection.specimens)} specimens by {', '.join(by)} gives {len(labels)}.{_some(left_out)}"
         )
-    kept = [(index, specimen) for index, label in enumerate(labels) for specimen in members[label]]
-    shapes = torch.tensor([specimen.points for _, specimen in kept], dtype=torch.float64)
-    groups = torch.tensor([index for index, _ in kept])
+    kept = [specimen for label in labels for specimen in members[label]]
+    groups = torch.tensor([index for index, label in enumerate(labels) for _ in members[label]])
     return Grouped(
-        collection.landmarks, [specimen.name for _, specimen in kept], shapes, groups, labels, left_out
+        landmarks, [each.name for each in kept], _shapes(kept, landmarks), groups, labels, left_out
     )
+
+
+def _complete(
+    specimens: Sequence[Specimen], left_out: list[tuple[str, str]]
+) -> tuple[list[str], list[Specimen]]:
+    """Return the landmarks that most specimens have, and the specimens that have all of those."""
+    counts = Counter(name for each in specimens for name in each.points)
+    landmarks = [name for name, count in counts.items() if 2 * count > len(specimens)]
+    if len(landmarks) < MIN_LANDMARKS:
+        raise InvalidTable(
+            f"Most specimens must share at least {MIN_LANDMARKS} landmarks. In a table with a row for each "
+            f"point, remove any column that varies within one specimen.{_some(left_out)}"
+        )
+    left_out += [(f"landmark {name}", "most specimens lack it") for name in counts if name not in landmarks]
+    whole = []
+    for each in specimens:
+        if lacking := [name for name in landmarks if name not in each.points]:
+            left_out.append((f"specimen {each.name}", f"it lacks {_listed(lacking)}"))
+        elif all(each.points[name] == each.points[landmarks[0]] for name in landmarks):
+            left_out.append((f"specimen {each.name}", "all its landmarks are at one place"))
+        else:
+            whole.append(each)
+    return landmarks, whole
+
+
+def _without_strays(
+    specimens: list[Specimen], landmarks: list[str], left_out: list[tuple[str, str]]
+) -> list[Specimen]:
+    kept = []
+    strays = stray_landmarks(_shapes(specimens, landmarks)).tolist() if specimens else []
+    for each, flags in zip(specimens, strays, strict=True):
+        if names := [name for name, is_stray in zip(landmarks, flags, strict=True) if is_stray]:
+            reason = (
+                f"its landmark {_listed(names)} lies far from the rest, as a code for a missing point does"
+            )
+            left_out.append((f"specimen {each.name}", reason))
+        else:
+            kept.append(each)
+    return kept
+
+
+def _unmirrored(
+    specimens: list[Specimen], landmarks: list[str], left_out: list[tuple[str, str]]
+) -> list[Specimen]:
+    flags = mirror_images(_shapes(specimens, landmarks)).tolist() if specimens else []
+    names = [each.name for each, is_mirrored in zip(specimens, flags, strict=True) if is_mirrored]
+    if len(names) > MOST_MIRRORED * len(specimens):
+        raise InvalidTable(
+            f"{len(names)} of {len(specimens)} specimens are mirror images of the others: {_listed(names)}. "
+            "Change the sign of one axis in those, or check that their left and right are not swapped."
+        )
+    reason = "it is a mirror image of the others, or has its left and right landmarks swapped"
+    left_out += [(f"specimen {name}", reason) for name in names]
+    return [each for each, is_mirrored in zip(specimens, flags, strict=True) if not is_mirrored]
+
+
+def _shapes(specimens: Sequence[Specimen], landmarks: Sequence[str]) -> Tensor:
+    return torch.tensor(
+        [[each.points[name] for name in landmarks] for each in specimens], dtype=torch.float64
+    )
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = len(names) - NAMES_IN_A_MESSAGE
+    return ", ".join(names[:NAMES_IN_A_MESSAGE]) + (f" and {more} more" if more > 0 else "")
+
+
+def _some(left_out: Sequence[tuple[str, str]]) -> str:
+    return "".join(f" Left out {what}: {reason}." for what, reason in left_out[:3])

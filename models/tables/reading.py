@@ -1,10 +1,12 @@
-"""Reads tables as people save them, CSV or Excel, and writes CSV that is safe to open in a spreadsheet."""
+"""Reads tables as people save them, CSV or Excel."""
 
 import math
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -18,10 +20,19 @@ _NUMBER = (
 )
 _NUMBERS = {mark: re.compile(_NUMBER.format(mark=mark, group=group)) for mark, group in (".,", ",.")}
 _UNITS_CELL = re.compile(r"[(\[]?(?:-*|mm|cm|px|years?|yrs?|%)[)\]]?", re.IGNORECASE)
+# As R, pandas, SQL, spreadsheets and people write an empty cell. Stata's and SPSS's full stop folds away.
+_MISSING = ("", "na", "n/a", "nan", "null", "<na>", "#n/a", "-", "?")
+
+# Gives each of a row's headings its column's key.
+Keys = Callable[[Sequence[str]], list[str]]
 
 
 class MissingColumns(InvalidTable):
-    """No row has the headings that were asked for."""
+    """No row has the headings that were asked for. `headings` are those of the row that came nearest."""
+
+    def __init__(self, message: str, headings: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.headings = headings
 
 
 @dataclass(frozen=True)
@@ -43,6 +54,7 @@ class Table:
     columns: dict[str, str]  # Each column's key, and its heading as typed.
     rows: list[Row]
     separator: str  # Empty for a workbook.
+    repeated: frozenset[str] = frozenset()  # The keys that several columns have.
 
     def numbers(self, rows: Sequence[Row], columns: Sequence[str]) -> list[list[float]]:
         """Return these cells as finite numbers, all read with one decimal mark."""
@@ -75,6 +87,10 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().removesuffix(".").split())
 
 
+def is_missing(cell: str) -> bool:
+    return folded(cell) in _MISSING
+
+
 def read_table(
     data: bytes,
     synonyms: Mapping[str, Sequence[str]],
@@ -86,10 +102,19 @@ def read_table(
     `synonyms` gives other headings for a column, the likeliest first. `headless` names the columns of
     a file that has exactly that many and no header.
     """
+    table = find_table(data, partial(_keys, synonyms=synonyms), layouts, headless)
+    if twice := next((key for key in synonyms if key in table.repeated), None):
+        raise InvalidTable(f"The header has two columns for {twice}. Keep only one.")
+    return table
+
+
+def find_table(
+    data: bytes, keys_of: Keys, layouts: Sequence[Sequence[str]], headless: Sequence[str] = ()
+) -> Table:
     sheets, tables = [], []
     for sheet in read_sheets(data):
         sheets.append(sheet)
-        if table := _find_table(sheet, synonyms, layouts):
+        if table := _find_table(sheet, keys_of, layouts):
             tables.append(table)
             if sheet.separator:
                 break
@@ -100,7 +125,7 @@ def read_table(
     for sheet in sheets:
         if {len(cells) for cells in sheet.rows if any(cells)} == {len(headless)}:
             return _table(sheet, -1, headless, headless)
-    raise MissingColumns(_missing_columns(sheets, synonyms, layouts))
+    raise _missing_columns(sheets, keys_of, layouts)
 
 
 def table_bytes(path: Path) -> bytes:
@@ -120,14 +145,10 @@ def _keys(headings: Sequence[str], synonyms: Mapping[str, Sequence[str]]) -> lis
     return keys
 
 
-def _find_table(
-    sheet: Sheet, synonyms: Mapping[str, Sequence[str]], layouts: Sequence[Sequence[str]]
-) -> Table | None:
+def _find_table(sheet: Sheet, keys_of: Keys, layouts: Sequence[Sequence[str]]) -> Table | None:
     for index, headings in enumerate(sheet.rows[:MAX_ROWS_ABOVE_HEADER]):
-        keys = _keys(headings, synonyms)
+        keys = keys_of(headings)
         if any(set(layout) <= set(keys) for layout in layouts):
-            if twice := next((key for key in synonyms if keys.count(key) > 1), None):
-                raise InvalidTable(f"The header has two columns for {twice}. Keep only one.")
             return _table(sheet, index, keys, headings)
     return None
 
@@ -141,7 +162,8 @@ def _table(sheet: Sheet, header_index: int, keys: Sequence[str], headings: Seque
         if _is_data(cells) and cells != headings
     ]
     columns = {key: heading for key, heading in zip(keys, headings, strict=True) if key}
-    return Table(columns, rows, sheet.separator)
+    repeated = frozenset(key for key, count in Counter(keys).items() if key and count > 1)
+    return Table(columns, rows, sheet.separator, repeated)
 
 
 def _is_data(cells: list[str]) -> bool:
@@ -154,25 +176,20 @@ def _is_data(cells: list[str]) -> bool:
     return not (filled[0].casefold() == "total" and all(_NUMBERS["."].fullmatch(cell) for cell in filled[1:]))
 
 
-def _missing_columns(
-    sheets: list[Sheet], synonyms: Mapping[str, Sequence[str]], layouts: Sequence[Sequence[str]]
-) -> str:
+def _missing_columns(sheets: list[Sheet], keys_of: Keys, layouts: Sequence[Sequence[str]]) -> MissingColumns:
     rows = [cells for sheet in sheets for cells in sheet.rows[:MAX_ROWS_ABOVE_HEADER] if any(cells)]
     if not rows:
-        return "The table is empty."
+        return MissingColumns("The table is empty.")
+    keyed = [(keys_of(cells), cells) for cells in rows]
     missing, header = min(
-        (
-            ([key for key in layout if key not in _keys(cells, synonyms)], cells)
-            for layout in layouts
-            for cells in rows
-        ),
+        (([key for key in layout if key not in keys], cells) for layout in layouts for keys, cells in keyed),
         key=lambda attempt: (len(attempt[0]), -len(attempt[1])),
     )
     found = ", ".join(filter(None, header))[:200]
-    has = f" Its columns are {found}." if found.isprintable() else " It may not be CSV or .xlsx."
-    return (
-        f"The table needs a column for each of {', '.join(layouts[0])}, and lacks {', '.join(missing)}.{has}"
-    )
+    needs = f"The table needs a column for each of {', '.join(layouts[0])}, and lacks {', '.join(missing)}."
+    if not found.isprintable():
+        return MissingColumns(f"{needs} It may not be CSV or .xlsx.")
+    return MissingColumns(f"{needs} Its columns are {found}.", header)
 
 
 def _plain_number(text: str) -> str:

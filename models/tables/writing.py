@@ -1,9 +1,9 @@
 """Writes CSV in which no text can be taken for a formula. Free of numerics, so that the API can use it."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 # A spreadsheet runs a cell that starts with = + - or @, or their full-width forms (OWASP, "CSV Injection").
 # Where the locale's separator is not a comma, a cell also starts after a semicolon, a tab or a line end.
@@ -15,6 +15,7 @@ def inert(cell: object) -> object:
     return _FORMULA.sub("'", cell) if isinstance(cell, str) else cell
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([inert(cell) for cell in row] for row in (header, *rows))
+def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+    file = io.StringIO(newline="")
+    csv.writer(file).writerows([inert(cell) for cell in row] for row in (header, *rows))
+    return file.getvalue().encode()

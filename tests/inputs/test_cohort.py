@@ -7,6 +7,7 @@ import torch
 
 from models.cohort import parallel
 from models.cohort.cache import Cache
+from models.cohort.headings import Reading
 from models.cohort.manifest import read_manifest
 from models.cohort.registered import register_cohort
 from models.cohort.sources import ModelSource
@@ -34,7 +35,12 @@ def test_registration_resumes_from_its_cache(tmp_path, samples, monkeypatch):
     monkeypatch.setattr(Registrar, "register", lambda *arguments: calls.append(1) or real(*arguments))
     cache = Cache(tmp_path / "cache")
     register = partial(
-        register_cohort, read_manifest(tmp_path / "m.csv"), ModelSource(), cache, 1, lambda: ticks.append(1)
+        register_cohort,
+        read_manifest(tmp_path / "m.csv", Reading()).entries(),
+        ModelSource(),
+        cache,
+        1,
+        lambda: ticks.append(1),
     )
 
     first, missed = register()

@@ -8,11 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from models.cohort.headings import Reading
 from models.cohort.manifest import Entry, read_manifest
 from models.tables import sheets
 from models.tables.reading import read_table
 from models.tables.sheets import InvalidTable
-from models.tables.writing import write_csv
+from models.tables.writing import csv_bytes
 
 CLEAN = "id,scan,age,sex\nZoë,a/1.obj,7.5,female\n002,b.ply,35,male\n"
 EXPECTED = [("Zoë", "a/1.obj", 7.5, "female"), ("002", "b.ply", 35, "male")]
@@ -31,9 +32,9 @@ def workbook(*grids):
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content):
+    def read(content, **settled):
         (tmp_path / "manifest").write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_manifest(tmp_path / "manifest")
+        return read_manifest(tmp_path / "manifest", Reading(**settled)).entries()
 
     return read
 
@@ -118,7 +119,7 @@ def dated(*pairs):
     ],
 )  # fmt: skip
 def test_date_spellings(read, dates):
-    assert read(dated(dates))[0].subject.age_years == round(3035 / 365.25, 3)
+    assert read(dated(dates))[0].subject.age_years == round(8 + (3 + 21 / 30) / 12, 3)
 
 
 def test_dates_in_a_workbook(read):
@@ -194,7 +195,9 @@ def test_any_text_survives_any_separator(text, separator):
 
 
 def test_written_text_is_never_a_formula(tmp_path, read_csv):
-    write_csv(tmp_path / "out.csv", ["cell"], [["=1+1"], [" @SUM(A1)"], ["-A1"], [-2.5], ["a=b"]])
+    (tmp_path / "out.csv").write_bytes(
+        csv_bytes(["cell"], [["=1+1"], [" @SUM(A1)"], ["-A1"], [-2.5], ["a=b"]])
+    )
     assert [row["cell"] for row in read_csv(tmp_path / "out.csv")] == [
         "'=1+1",
         "' @SUM(A1)",

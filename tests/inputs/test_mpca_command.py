@@ -1,9 +1,13 @@
+import re
+
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from scipy.stats import special_ortho_group
 
 from models.anatomy import FARNELL_LANDMARKS
+from models.pca.blunders import mirror_images
 
 RNG = np.random.default_rng(0)
 LABELS = [
@@ -29,10 +33,37 @@ def label_table(order=range(40), id="X{:03d}"):
     return "name,country,sex\r" + "".join(f"{id.format(n)},{','.join(LABELS[n])}\r" for n in order)
 
 
+def wide_table(heading, shapes=SHAPES):
+    header = ["Id", "country", "sex", *(heading(k, axis) for k in range(shapes.shape[1]) for axis in "xyz")]
+    rows = ([f"s{n}", *LABELS[n], *map(str, shape.ravel())] for n, shape in enumerate(shapes))
+    return "".join("\t".join(row) + "\n" for row in (header, *rows))
+
+
+def tpsdig():
+    """It numbers the specimens from 0, whatever their images are called."""
+    return re.sub(
+        r"ID=(\d+)", lambda match: f"IMAGE=C:\\x\\s{int(match[1])}.JPG\r\nID={int(match[1])}", tps()
+    )
+
+
+def numbered(order, images=False):
+    rows = (
+        f"{row if images else n + 1},{f's{n}.jpg' * images},{','.join(LABELS[n])}\n"
+        for row, n in enumerate(order, 1)
+    )
+    return "no,image,country,sex\n" + "".join(rows)
+
+
+def changed(where, value):
+    shapes = SHAPES.copy()
+    shapes[where] = value
+    return shapes
+
+
 @pytest.fixture
 def mpca(run, tmp_path, monkeypatch, request):
     if "plots" not in request.node.name:
-        monkeypatch.setattr("models.pca.plots.write_plots", lambda analysis, folder: None)
+        monkeypatch.setattr("models.pca.plots.plots", lambda analysis: {})
 
     def mpca(table, *options, labels=None, by="Country, sex", expect=0):
         (tmp_path / "table").write_text(table, encoding="utf-8")
@@ -83,6 +114,23 @@ def test_pose_and_format_change_nothing(mpca, tmp_path):
         (long_table().replace(",", ";").replace(".", ",").replace("s3;Wales;F;p2", "s3;WALES;f;p2"), None),
         (tps(), label_table(RNG.permutation(40))),
         (tps(), label_table(id="unrelated")),
+        (tps(), numbered(range(40))),
+        (tps(), label_table(RNG.permutation(40), "{}")),
+        (tpsdig(), label_table(RNG.permutation(40), "S{}")),
+        (tpsdig(), numbered(RNG.permutation(40), images=True)),
+        (long_table(SHAPES - SHAPES[:, :1]), None),
+        (wide_table(lambda k, axis: f"{axis}{k + 1}"), None),
+        (
+            wide_table(lambda k, axis: f"X{k + 1}.{axis.upper()}")
+            .replace("\t", ";")
+            .replace("Wales", '"Wales"'),
+            None,
+        ),
+        (wide_table(lambda k, axis: f"RawCoord{3 * k + 'xyz'.index(axis) + 1}"), None),
+        (
+            "".join(f"s{n} ,{','.join(map(str, each.ravel()))}\n" for n, each in enumerate(SHAPES)),
+            label_table(id="s{}"),
+        ),
     ):
         mpca(table, labels=labels)
         np.testing.assert_allclose(eigenvalues(tmp_path), expected, atol=1e-8)
@@ -105,6 +153,44 @@ def test_whatever_is_left_out_is_named(mpca, tmp_path, read_csv):
     ):
         assert words in output
     assert len(read_csv(tmp_path / "left_out.csv")) == 4
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        *((long_table(changed((3, 2), code)), "lacks p2") for code in (9999, -999, 0, -1, -999.99)),
+        (long_table(changed((3, 2, 1), 999)), "far from the rest"),
+        (long_table(changed((3, 2), 555)), "far from the rest"),
+        (long_table(changed(3, SHAPES[3] * [-1, 1, 1])), "mirror image"),
+        (long_table().replace("s3,Wales", "s3,NA"), "no country"),
+        (wide_table(lambda k, axis: f"p{k}_{axis}", changed((3, 2), np.nan)), "lacks p2"),
+        (tps(changed((3, 2), -2)), "lacks 3"),
+        (tps().replace("003\r\nSCALE=2,0", "003\r\nSCALE="), "SCALE"),
+        (re.sub(r"LM3=9[^L]*ID=003", "LM3=0\r\nID=003", tps()), "not been digitised"),
+    ],
+    ids=range(13),
+)
+def test_a_blunder_costs_only_its_specimen(mpca, tmp_path, read_csv, table, cause):
+    mpca("".join(line for line in long_table().splitlines(True) if not line.startswith("s3,")))
+    expected = eigenvalues(tmp_path)
+    mpca(table, labels=label_table(id="unrelated") if table.startswith("LM") else None)
+    (left_out,) = read_csv(tmp_path / "left_out.csv")
+    assert "3" in left_out["what"]
+    assert cause in left_out["reason"]
+    np.testing.assert_allclose(eigenvalues(tmp_path), expected, atol=1e-8)
+
+
+def test_a_scale_that_is_empty_throughout_is_none(mpca):
+    output = mpca(tps().replace("SCALE=2,0", "SCALE="), labels=label_table())
+    assert "SCALE= is empty" in output
+    assert "40 specimens" in output
+
+
+def test_flat_shapes_have_no_handedness_in_3d_but_have_in_2d():
+    flat = torch.from_numpy(SHAPES * [1, 1, 0] + RNG.normal(0, 1, SHAPES.shape))
+    flat[0, :, 0] *= -1
+    assert not mirror_images(flat).any()
+    assert mirror_images(flat[..., :2]).nonzero().tolist() == [[0]]
 
 
 def test_bound_and_size_options(mpca, tmp_path, read_csv):
@@ -132,11 +218,24 @@ def test_bound_and_size_options(mpca, tmp_path, read_csv):
         (long_table(SHAPES[[0] * 40]), {}, "must differ"),
         (tps(), {}, "--labels"),
         (tps().replace("LM3=9", "LM3=8", 1), {"labels": label_table()}, "Specimen 1"),
-        (tps().replace("SCALE=2,0", "", 1), {"labels": label_table()}, "SCALE"),
+        (tps().replace("SCALE=2,0", "", 30), {"labels": label_table()}, "SCALE"),
+        (tpsdig(), {"labels": label_table(id="{}")}, "names, such as 's0'"),
+        (tps(), {"labels": numbered(range(39, -1, -1))}, "not in the order of no"),
+        (
+            long_table(changed(slice(20), SHAPES[:20] * [1, 1, -1])),
+            {},
+            "20 of 40 specimens are mirror images",
+        ),
+        (wide_table(lambda k, axis: f"{axis}{k}").replace("z3", "w3"), {}, "landmark '3' needs"),
+        (
+            wide_table(lambda k, axis: f"RawCoord{3 * k + 'xyz'.index(axis)}", SHAPES[:, :8]),
+            {},
+            "--dimensions",
+        ),
         (tps(), {"labels": label_table(range(39), "unrelated")}, "cannot be paired"),
         (tps(), {"labels": label_table([0, *range(40)])}, "two rows"),
     ],
-    ids=range(10),
+    ids=range(15),
 )
 def test_unusable_input_names_the_cause(mpca, table, options, cause):
     assert cause in mpca(table, **options, expect=2)
@@ -165,7 +264,7 @@ def test_a_manifest_of_scans(run, tmp_path, read_csv):
 
 
 def test_both_real_sets(run, shared_data, tmp_path, monkeypatch):
-    monkeypatch.setattr("models.pca.plots.write_plots", lambda analysis, folder: None)
+    monkeypatch.setattr("models.pca.plots.plots", lambda analysis: {})
     monkeypatch.chdir(shared_data / "landmarks")
     output = run(
         "mpca", "london.tps", "--labels", "london-info.csv", "--by", "face_eth,face_sex", "--out", tmp_path
