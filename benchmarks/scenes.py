@@ -30,6 +30,7 @@ CHILDREN = (
 PLACINGS = ("lap", "side by side", "touching", "facing away", "anywhere")
 EYE_WIDTHS_MM = (52.0, 150.0)  # From a newborn's to well beyond any adult's.
 CONTACT_MM = 1.0
+CLOUD_RADIUS_MM = 130.0  # Sampling the shoulders too would only take time.
 starter = cache(load_starter)
 
 
@@ -55,6 +56,13 @@ def together(first: Scan, second: Scan, placing: str, rng: np.random.Generator) 
     if placing == "touching":
         shift = _slid_into_contact(first.vertices, turned, way)
     return posed(joined(first, Scan(turned + shift, second.triangles)), rng)[0]
+
+
+def fused(scan: Scan, first_count: int) -> Scan:
+    """Join the first so many vertices to the rest, as a scanner joins skin that touches."""
+    gaps, nearest = KDTree(scan.vertices[:first_count]).query(scan.vertices[first_count:], 2, eps=0.2)
+    at = gaps[:, 0].argmin()
+    return Scan(scan.vertices, np.vstack([scan.triangles, [first_count + at, *nearest[at]]]))
 
 
 def _slid_into_contact(fixed: np.ndarray, moving: np.ndarray, way: np.ndarray) -> np.ndarray:
@@ -112,6 +120,7 @@ def sampled(
     a, b, c = scan.vertices[scan.triangles].transpose(1, 0, 2)
     weights = per_mm2 * np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2
     weights *= np.interp(a[:, 0], [-40, 40], [1 / 3, 5 / 3]) if uneven else 1
+    weights *= np.linalg.norm(a, axis=1) < CLOUD_RADIUS_MM
     cells = rng.choice(len(weights), round(weights.sum()), p=weights / weights.sum())
     points = np.einsum(
         "nc,nci->ni", rng.dirichlet([1, 1, 1], len(cells)), scan.vertices[scan.triangles[cells]]
@@ -171,6 +180,13 @@ def pair_verdict(number: int) -> tuple[str, str]:
     return placing, verdict(starter(), scan)
 
 
+def fused_verdict(number: int) -> tuple[str, str]:
+    _, names, scan = two_faces(number)
+    return "touching, again as one piece", verdict(
+        starter(), fused(scan, len(real_face(names[0])[0].vertices))
+    )
+
+
 def score_moves(name: str, export: str) -> float | None:
     """Return how far the score moves, or None if the export is refused."""
     scan, subject = real_face(name)[0], subject_of(name)
@@ -190,6 +206,8 @@ def main() -> None:
     parser.add_argument("--pairs", type=int, default=200)
     options = parser.parse_args()
     pairs = Counter(tuple(kept(f"pair {n}", partial(pair_verdict, n))) for n in range(options.pairs))
+    touching = range(PLACINGS.index("touching"), options.pairs, len(PLACINGS))
+    pairs.update(tuple(kept(f"fused {n}", partial(fused_verdict, n))) for n in touching)
     print_table(["Two faces", "Outcome", "Scenes"], [(*key, count) for key, count in sorted(pairs.items())])
     names = sorted(path.stem for kind in ("obj", "ply") for path in DATA.glob(f"s*/*.{kind}"))
     singles = Counter(kept(f"single {name}", partial(single_verdict, name)) for name in names)

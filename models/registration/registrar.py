@@ -5,6 +5,7 @@ from dataclasses import replace
 import torch
 
 from models.geometry.mesh import Floats
+from models.geometry.pose import Pose
 from models.geometry.template import Template
 from models.hints import NO_HINTS, Hints
 from models.registration.finish import Finisher
@@ -25,7 +26,7 @@ from models.scan import Scan, refusals
 from models.scan.landmarks import placed_landmarks
 
 # In a cloud's triangles, as a median over the face: points about 4 mm apart. Sparser ones raise the score.
-MAX_CLOUD_TRIANGLE_MM2 = 14.0
+MAX_CLOUD_TRIANGLE_MM2 = 3.5
 NO_FACE = Refusal(
     code="no_face_found",
     message="No face was found in this scan. Check that it shows the whole face, from forehead to chin. "
@@ -54,9 +55,15 @@ class Registrar:
         self._detailer = Detailer(template, prior, self._fitter)
         self._finisher = Finisher(template, prior, self._fitter, self._detailer)
 
-    @torch.no_grad()
     def register(self, scan: Scan, hints: Hints = NO_HINTS) -> Registration:
         """Register the template to a scan, or raise Refused. Age and sex play no part."""
+        with torch.inference_mode():  # Spares a twelfth of the time, as the operations are small.
+            found = self._either_way_round(scan, hints)
+        # Copies, since scoring may take gradients through them.
+        pose = Pose(found.pose.rotation.clone(), found.pose.translation.clone())
+        return replace(found, face_mm=found.face_mm.clone(), pose=pose, assessed=found.assessed.clone())
+
+    def _either_way_round(self, scan: Scan, hints: Hints) -> Registration:
         landmarks = placed_landmarks(hints, scan.space)
         if not hints.mirrored:
             return self._register(scan, landmarks, hints)

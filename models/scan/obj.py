@@ -82,7 +82,8 @@ def _bare_indices(lines: bytes) -> bytes:
     for reach in (1, 2, 4, 8):  # Each pass doubles how far past a slash is blanked.
         blanked[reach:] |= blanked[:-reach] & unbroken[reach:]
         unbroken[reach:] = unbroken[reach:] & unbroken[:-reach]
-    return (characters * ~blanked).tobytes().translate(bytes.maketrans(b"f", b"0"), b"\0")
+    kept: bytes = (characters * ~blanked).tobytes()
+    return kept.translate(bytes.maketrans(b"f", b"0"), b"\0")
 
 
 # OBJ has no counts and no end mark, so a cut can only be told from what it leaves behind.

@@ -63,7 +63,7 @@ def prepared(scan: Scan) -> Scan:
     # A depth camera writes NaN where it saw nothing.
     seen = replace(scan, vertices=scan.vertices[~np.isnan(scan.vertices).all(1)])
     mesh.check(seen)
-    return replace(mesh.weld(surface_through(seen.vertices)), space=scan.space, meshed=False)
+    return replace(surface_through(seen.vertices), space=scan.space, meshed=False)
 
 
 def scan_bytes(path: Path) -> bytes:

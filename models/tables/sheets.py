@@ -46,6 +46,8 @@ def decode(data: bytes) -> str:
     """Return text saved as Unicode, or as Western Windows saves it. Scans, landmarks and tables use this."""
     from bs4 import UnicodeDammit  # Only the science's install has it, and the commands import this module.
 
+    if not data:  # The library would log that it failed.
+        return ""
     # Latin-1 takes any byte, so no encoding is ever guessed.
     return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
 

@@ -45,6 +45,12 @@ def test_a_spheres_points_give_the_sphere_wound_outward(kind):
     assert (areas * centres).sum() / RADIUS == pytest.approx(4 * np.pi * RADIUS**2, rel=0.06)
 
 
+def test_the_surface_curves_between_sparse_points():
+    scan = surface(STREWN[:1100])
+    flat_sag = 4 * np.pi * RADIUS**2 / 1100 / (8 * RADIUS)  # Of a straight edge as long as the spacing.
+    assert abs(np.linalg.norm(scan.vertices, axis=1).mean() - RADIUS) < flat_sag / 2
+
+
 def test_a_gap_stays_a_hole():
     scan = surface(STREWN[STREWN[:, 2] < 0.95 * RADIUS])
     _, centres = area_vectors(scan.vertices, scan.triangles)
@@ -54,8 +60,8 @@ def test_a_gap_stays_a_hole():
 def test_a_large_cloud_loses_its_wall_before_its_face(monkeypatch):
     monkeypatch.setattr(thinning, "MOST_POINTS", 45_000)
     wall = RNG.uniform([-1000, -1000, -200], [1000, 1000, -199], (60_000, 3))
-    vertices = surface(np.vstack([STREWN, wall])).vertices
-    assert len(vertices) < 45_000 and (vertices[:, 2] > -100).sum() > 0.85 * len(STREWN)
+    kept = thinning.thinned(np.vstack([STREWN, wall])).points
+    assert len(kept) < 45_000 and (kept[:, 2] > -100).sum() > 0.85 * len(STREWN)
 
 
 @pytest.mark.parametrize("points", [STREWN[:999], np.ones((2000, 3))], ids=len)

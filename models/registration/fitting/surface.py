@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
 from models.geometry.mesh import Floats, Indices
@@ -72,6 +74,13 @@ class Surface:
     def within(self, centre: Tensor, radius: float) -> "Surface":
         offsets = self.corners - centre
         return replace(self, areas=self.areas * (dot(offsets, offsets) < radius**2))
+
+    def pieces(self) -> Tensor:
+        """Return the number of the connected piece that each vertex belongs to."""
+        a, b, c = self.triangles.cpu().numpy().T.astype(np.int32, order="C")
+        count = int(self.triangles.max()) + 1
+        links = sparse.coo_array((np.ones(2 * len(a)), (np.tile(a, 2), np.append(b, c))), (count, count))
+        return torch.from_numpy(connected_components(links, directed=False)[1]).to(self.triangles)
 
     def sample(self, spacing: float) -> Cloud:
         """Return one point for each square of `spacing`."""

@@ -1,7 +1,8 @@
 """Looks for a second face, once one has been found.
 
-Every scan gets a glance at the tips that lie off the face. A scan with surface where its subject's own head
-and trunk cannot be is searched again without the face, as hard as a severely affected child's face needs.
+Every scan gets a glance at the tips that lie off the face. Each separate piece that could hold a face is
+searched alone, where no neighbour blurs its nose. And a scan with surface where its subject's own head and
+trunk cannot be is searched again without the face, as hard as a severely affected child's face needs.
 """
 
 from collections.abc import Iterator
@@ -12,26 +13,29 @@ from models.geometry.vectors import dot, rows
 from models.registration.fitting import neighbours
 from models.registration.fitting.fit import CAREFUL, Fit, Fitter
 from models.registration.fitting.prior import Prior
+from models.registration.fitting.surface import Surface
 from models.registration.locating.candidates import Candidate, CandidateFitter
-from models.registration.locating.scene import Patches, Scene
+from models.registration.locating.scene import SAMPLE_MM, Patches, Scene
 from models.registration.locating.search import Finder, Guesses
 
 # In the template's frame, a head with its hair fits in this ball. The trunk lies below and behind these.
 HEAD_CENTRE_MM, HEAD_RADIUS_MM = (0.0, 10.0, -70.0), 170.0
 TRUNK_TOP_MM, TRUNK_FRONT_MM = -40.0, 40.0
 MAX_BUST_MM2 = 2.6e5  # A head and shoulders.
-MIN_FACE_MM2 = 4e3  # Half of a baby's face.
+MIN_FACE_MM2 = 5e3  # Half of a baby's face.
 ON_FACE_MM = 6.0  # The lattice's vertices lie closer together than this.
 # Two fits are of one face if this share of one lies this near the other, as a hollow print's walls do.
 SAME_FACE_SHARE, SAME_FACE_MM = 0.4, 12.0
 # One face between the typical and the retruded finds nearly all that either does.
 GLANCE_RETRUSION = 0.7
-GLANCE_TIPS, GLANCE_GUESSES = 24, 20  # For each head's worth of surface.
-SEARCH_EFFORT = 3
+GLANCE_TIPS, GLANCE_GUESSES = 24, 16  # For each head's worth of surface.
+PIECE_EFFORT, SEARCH_EFFORT = 2, 3  # In glances.
+MOST_PIECES = 4
 EVERY_ROLL_TIPS = 48
 # A guess on a face scores below this, and nearly every one on an ear or a collar above it.
 PROMISING_MISFIT = 0.32
 DOUBTFUL_MISFIT = 0.45  # The most severe faces score up to this.
+LATE_GAIN = 0.1  # A guess gains no more than this in its last round.
 MOST_FITS = 3
 
 
@@ -45,36 +49,32 @@ class CompanyDetector:
         )
         self._probes = prior.probes
 
-    def finds_another_face(self, scene: Scene, face: Candidate) -> bool:
+    def finds_another_face(self, surface: Surface, scene: Scene, face: Candidate) -> bool:
         own = _Footprint(self._fitter, face.fit)
-        for start in self._starts(scene, own):
-            if own.holds(self._spots(start)):
-                continue
-            other = self._candidates.run(scene.cloud, start, CAREFUL)
-            if other.likeness.is_face and not own.holds(self._spots(other.fit)):
-                return True
+        for part, starts in self._searches(surface, scene, own):
+            for start in starts:
+                if own.holds(self._spots(start)):
+                    continue
+                other = self._candidates.run(part.cloud, start, CAREFUL)
+                if other.likeness.is_face and not own.holds(self._spots(other.fit)):
+                    return True
         return False
 
-    def _starts(self, scene: Scene, own: "_Footprint") -> Iterator[Fit]:
-        patches = _patches(scene, own, round(GLANCE_TIPS * scene.heads))
-        if len(patches.tips):
-            count = round(GLANCE_GUESSES * scene.heads)
-            yield from _promising(
-                self._between,
-                self._between.likeliest(scene, patches, count, DOUBTFUL_MISFIT),
-                PROMISING_MISFIT,
-            )
+    def _searches(
+        self, surface: Surface, scene: Scene, own: "_Footprint"
+    ) -> Iterator[tuple[Scene, Iterator[Fit]]]:
+        yield scene, _likeliest(self._between, scene, own, 1, PROMISING_MISFIT)
+        for piece in _other_pieces(surface, scene, self._spots(own.fit)):
+            for finder in self._finders:
+                yield piece, _likeliest(finder, piece, own, PIECE_EFFORT, DOUBTFUL_MISFIT)
         if not _has_more_than_a_bust(scene, own.fit):
             return
         rest = Scene(scene.cloud.part(own.gaps_mm(scene.cloud.points) > ON_FACE_MM), scene.mm)
-        patches = _patches(rest, own, round(SEARCH_EFFORT * GLANCE_TIPS * rest.heads))
         for finder in self._finders:
-            count = round(SEARCH_EFFORT * GLANCE_GUESSES * rest.heads)
-            yield from _promising(finder, finder.likeliest(rest, patches, count), DOUBTFUL_MISFIT)
-        patches = _patches(rest, own, EVERY_ROLL_TIPS)
-        yield from _promising(
-            self._finders[1], self._finders[1].at_every_roll(rest, patches), DOUBTFUL_MISFIT
-        )
+            yield rest, _likeliest(finder, rest, own, SEARCH_EFFORT, DOUBTFUL_MISFIT)
+        retruded, patches = self._finders[1], _patches(rest, own, EVERY_ROLL_TIPS)
+        if len(patches.tips):
+            yield rest, _promising(retruded, retruded.at_every_roll(rest, patches), DOUBTFUL_MISFIT)
 
     def _spots(self, fit: Fit) -> Tensor:
         return fit.placement.apply(rows(self._fitter.shape(fit.coefficients), self._probes))
@@ -103,6 +103,23 @@ def _patches(scene: Scene, own: _Footprint, count: int) -> Patches:
         tips = voxels.tips[: 2 * wanted]
         parts.append(voxels.patches(tips[own.gaps_mm(tips) > ON_FACE_MM][:wanted]))
     return Patches.joined(*parts)
+
+
+def _likeliest(finder: Finder, scene: Scene, own: _Footprint, effort: int, limit: float) -> Iterator[Fit]:
+    patches = _patches(scene, own, round(effort * GLANCE_TIPS * scene.heads))
+    if len(patches.tips):
+        count = round(effort * GLANCE_GUESSES * scene.heads)
+        yield from _promising(finder, finder.likeliest(scene, patches, count, limit + LATE_GAIN), limit)
+
+
+def _other_pieces(surface: Surface, scene: Scene, face: Tensor) -> Iterator[Scene]:
+    """Yield the largest connected pieces of the scene, but for the one under the `face`'s points."""
+    cloud = scene.cloud
+    pieces = rows(surface.pieces(), rows(surface.triangles[:, 0], cloud.cells))
+    sizes = pieces.bincount().index_fill(0, pieces[cloud.closest(face)].mode().values, 0)
+    for piece in sizes.argsort(descending=True)[:MOST_PIECES].tolist():
+        if sizes[piece] * SAMPLE_MM**2 >= MIN_FACE_MM2:
+            yield Scene(cloud.part(pieces == piece), scene.mm)
 
 
 def _promising(finder: Finder, guesses: Guesses, limit: float) -> Iterator[Fit]:

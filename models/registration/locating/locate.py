@@ -9,14 +9,12 @@ from models.registration.fitting.prior import Prior
 from models.registration.fitting.retruded import retruded_face
 from models.registration.fitting.surface import Surface
 from models.registration.locating.backdrop import without_backdrop
-from models.registration.locating.candidates import FACE_RADIUS_MM, Candidate, CandidateFitter, best_of
+from models.registration.locating.candidates import Candidate, CandidateFitter, best_of
 from models.registration.locating.company import CompanyDetector
 from models.registration.locating.scene import SAMPLE_MM, Scene
 from models.registration.locating.search import Finder
 from models.registration.locating.units import MIN_AREA_MM2, likely_scales, other_scales
 from models.result import Refused, Units
-
-__all__ = ["FACE_RADIUS_MM", "Candidate", "Locator"]
 
 
 @dataclass(frozen=True)
@@ -69,7 +67,7 @@ class Locator:
                 break
         best, scene = found[0]
         # A child is often scanned on a parent's lap, and the parent's face must not be scored instead.
-        if best.likeness.is_face and self._company.finds_another_face(scene, best):
+        if best.likeness.is_face and self._company.finds_another_face(surface, scene, best):
             raise Refused(
                 "several_faces",
                 "This scan shows more than one face. Crop it to the patient, or send it again with "

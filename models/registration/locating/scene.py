@@ -5,6 +5,7 @@ from functools import cached_property
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 from models.geometry.vectors import dot, rows, unit
 from models.registration.fitting import neighbours
@@ -13,8 +14,8 @@ from models.registration.fitting.surface import Cloud
 SAMPLE_MM = 3.0
 VOXEL_MM = 7.0
 COARSER = 1.6  # A second look at this many times the size finds large faces.
-SURROUNDING_VOXELS = 24  # About 17 mm of surface round a point.
 RIVAL_VOXELS = 9  # A tip stands out more than this many voxels round it.
+SURROUNDING_PASSES = 3  # Averaging so often over those takes in about 17 mm of surface.
 PATCH_VOXELS = 100  # About 35 mm, over which the nose and cheeks together face forward.
 HEAD_MM2, MOST_HEADS = 1.5e5, 12  # The effort of a search grows with the surface, up to a limit.
 
@@ -42,12 +43,14 @@ class Voxels:
         self.mm = mm
         self.points, self.normals = _voxelise(points, normals, VOXEL_MM * mm)
         self._index = neighbours.index(self.points)
-        near = self._nearest(self.points, SURROUNDING_VOXELS)
-        offsets = self.points - rows(self.points, near).mean(1)
+        near, surroundings = self._nearest(self.points, RIVAL_VOXELS), self.points
+        for _ in range(SURROUNDING_PASSES):
+            surroundings = embedding_bag(near, surroundings, mode="mean")
+        offsets = self.points - surroundings
         along = dot(offsets, self.normals).abs()
         # At the edge of a surface the offset is large too, but it lies along the surface.
         protrusion = along - 0.5 * (dot(offsets, offsets) - along**2).clamp(min=0).sqrt()
-        peaks = (protrusion >= rows(protrusion, near[:, :RIVAL_VOXELS]).amax(1)).nonzero()[:, 0]
+        peaks = (protrusion >= rows(protrusion, near).amax(1)).nonzero()[:, 0]
         self.tips = self.points[peaks[protrusion[peaks].argsort(descending=True)]]
 
     def patches(self, tips: Tensor) -> Patches:

@@ -1,4 +1,4 @@
-"""Takes the scanner's noise and stray points out of a cloud, and leaves a clean one nearly as it is."""
+"""Takes the scanner's noise and stray points out of a cloud, and leaves a clean one as it is."""
 
 import numpy as np
 
@@ -7,6 +7,7 @@ from models.scan.mesh import Floats
 
 # No point moves further than this many times the cloud's median move, which is about 2.7 SD of its noise.
 MAX_MOVE = 4.0
+MIN_NOISE = 0.015  # Of the reach. A smaller median move is the face's own relief.
 # A stray point's neighbours lie this many times further from it than theirs do from them.
 STRAY_REACH = 1.6
 RIDGE = 1e-4  # Keeps a fit to points in a line solvable.
@@ -19,7 +20,8 @@ def smoothed(cloud: Cloud) -> Cloud:
         near = cloud.around(part)
         parts.append((_heights(near, cloud.weights), near.axes[..., 0], near.reach, near.indices[:, 1::3]))
     heights, normals, reach, neighbours = map(np.concatenate, zip(*parts, strict=True))
-    limit = MAX_MOVE * np.median(np.abs(heights))
+    is_noisy = np.median(np.abs(heights) / reach) > MIN_NOISE
+    limit = MAX_MOVE * np.median(np.abs(heights)) * is_noisy
     kept = reach <= STRAY_REACH * np.median(reach[neighbours], axis=1)
     return Cloud((cloud.points + heights.clip(-limit, limit)[:, None] * normals)[kept], cloud.weights[kept])
 

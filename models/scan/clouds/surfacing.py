@@ -10,9 +10,10 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from models.scan import refusals
 from models.scan.clouds.neighbourhoods import Cloud, Neighbourhoods
+from models.scan.clouds.rounding import rounded
 from models.scan.clouds.smoothing import smoothed
 from models.scan.clouds.thinning import FEWEST_POINTS, thinned
-from models.scan.mesh import Floats, Integers, Scan, distinct_points
+from models.scan.mesh import Floats, Integers, Scan, distinct_points, weld
 
 # Of a neighbourhood's reach. Points strewn at random leave a wider circle empty under 1% of the time.
 MAX_CIRCLE = 0.6
@@ -37,7 +38,7 @@ def surface_through(points: Floats) -> Scan:
     outward = _oriented(cloud, normals, neighbours)[triangles[:, 0]]
     is_backward = np.einsum("ti,ti->t", np.cross(b - a, c - a), outward) < 0
     triangles[is_backward] = triangles[is_backward, ::-1]
-    return Scan(cloud.points + origin, triangles)
+    return rounded(weld(Scan(cloud.points + origin, triangles)))
 
 
 def _fans(near: Neighbourhoods, jitter: Floats) -> Integers:
