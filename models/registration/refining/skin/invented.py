@@ -23,6 +23,7 @@ from models.registration.refining.skin.zones import Zones
 
 FAIRED = 0.05  # Of the face's median Laplacian. No patch of measured skin, however smoothed, is under 0.12.
 BRIDGE_FACTOR, BRIDGE_MM = 3.5, 7.0  # Decimation leaves triangles up to 3 times the median length.
+EVEN_MESH_FACTOR = 2.3  # And up to twice the ninth decile, which is the lower limit on an even mesh.
 BRIDGE_ASPECT = 3.0  # Length over width.
 MIN_BRIDGE_AGREEMENT, BRIDGE_ROUGHNESS_MM = 0.75, 0.3  # A bridge lies along the fit, and evenly.
 ACROSS_MOUTH = 0.15  # The part of a bridge that lies between the lips, if it spans an open mouth.
@@ -74,7 +75,8 @@ class InventionDetector:
 
     def _bridged(self, dense: DenseFit, facets: Facets, seen: Tensor) -> Tensor:
         graph, lengths = self._graph, facets.length_mm
-        limit = (BRIDGE_FACTOR * lengths.median()).clamp(min=BRIDGE_MM)
+        longer = lengths.kthvalue(round(0.9 * len(lengths))).values
+        limit = (BRIDGE_FACTOR * lengths.median()).minimum(EVEN_MESH_FACTOR * longer).clamp(min=BRIDGE_MM)
         thin = seen & (lengths > BRIDGE_ASPECT * facets.width_mm) & (lengths > limit)
         if not thin.any():
             return thin

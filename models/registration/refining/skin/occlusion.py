@@ -93,7 +93,9 @@ class OcclusionDetector:
         beard = self._beards.detect(heights, rough, textured, bool(before and before.causes["beard"].any()))
         explained, clefts = invented | hair | beard, self._clefts.detect(heights, seen, beard) & ~invented
         is_parted = missing[self._zones.between_lips].any()
-        mouthful = self._relief.is_mouthful(heights * undecided, explained | is_parted, clefts, not before)
+        mouthful = self._relief.is_mouthful(
+            heights * undecided, invented | is_parted, beard, clefts, not before
+        )
         clefts &= not mouthful
         relief = self._relief.sort(heights, seen, explained | painting.real, clefts)
         found = self._with_edges(

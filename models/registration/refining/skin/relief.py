@@ -23,8 +23,9 @@ SUNK_RATIO = 2.0  # A groove's volume below the fit, over that above it.
 # A swelling on the cheek is shorter than a tube, or else less than twice as long as it is wide.
 TUBE_MM, TUBE_ASPECT, TUBE_VERTICES = 22.0, 2.0, 12
 PREMAXILLA_RINGS = 4  # Half the width of what stands between two clefts.
-# The line between closed lips lies within 0.7 mm of the fit. Parted lips or a moustache may not.
+# The line between closed lips lies within 0.7 mm of the fit. Parted or filled-in lips may not.
 FIRST_KNOB_MM, KNOB_MM, KNOB_IN_DOUBT_MM, KNOB_VERTICES = 2.0, 3.5, 4.5, 6
+KNOB_IN_BEARD_MM = 8.0  # Nothing holds the fitted lips in place there.
 DEEP_CLEFT_MM = 6.0  # A pacifier draws the fit out, but leaves no lip this far behind.
 
 
@@ -60,12 +61,15 @@ class ReliefSorter:
         foreign = masks.filled(graph, foreign & ~own) & ~lip
         return Relief(foreign, own & ~foreign)
 
-    def is_mouthful(self, heights: Tensor, in_doubt: Tensor, clefts: Tensor, first: bool) -> bool:
+    def is_mouthful(
+        self, heights: Tensor, in_doubt: Tensor, beard: Tensor, clefts: Tensor, first: bool
+    ) -> bool:
         """Whether something stands out of the mouth.
 
         It draws the `first` fit's lips onto itself, and shows its height once the fit has let go of it.
         """
         limit = torch.where(in_doubt, KNOB_IN_DOUBT_MM, FIRST_KNOB_MM if first else KNOB_MM)
+        limit = torch.where(beard.any(), KNOB_IN_BEARD_MM, limit)
         knob, deep = self._zones.between_lips & (heights > limit), clefts & (heights < -DEEP_CLEFT_MM)
         return bool((knob.sum() >= KNOB_VERTICES) & (deep.sum() < KNOB_VERTICES))
 
