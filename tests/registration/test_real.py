@@ -97,3 +97,8 @@ def test_nothing_of_a_syndromic_face_is_taken_for_an_artefact(register, name):
     found = register(real_scan(name))
     assert all(patch.cause == "missing" and not patch.sign_places for patch in found.patches)
     assert found.assessed.float().mean() > 0.97 and not found.clefts
+
+
+def test_the_shadows_in_a_phones_capture_are_no_possible_sign(register):
+    (holes,) = register(real_scan("point-cloud")).patches
+    assert "lower lip" in holes.places and not holes.sign_places

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from models.geometry.graph import Graph
+from models.geometry.template import Template
 from models.registration.refining.skin import masks
 from models.registration.refining.skin.occlusion import Occlusion
 from models.registration.refining.skin.zones import PLACES, SIGN_PLACES, Zones
@@ -14,11 +15,13 @@ SPECK_VERTICES = 10  # One stray spike, or the ragged edge of an opening, is sma
 MARGIN_RINGS = 2  # The detectors leave out this much skin round what they find.
 MIN_SHARE = 0.08  # Of a patch. Less of it in a place is only its margin.
 IN_OPENING = 0.35  # A patch with this much in the middle of an eye, a nostril or the mouth is that opening.
+# A hole is a shadow when this much of it lies on an underside, and it is this much wider than tall.
+IN_SHADE, SHADOW_ASPECT = 0.7, 1.6
 # Hair and beards are what they seem, and what a clinician leaves out she has seen.
 SUSPECT: tuple[Cause, ...] = ("missing", "filled_in", "foreign_object")
 
 
-def patches_of(occlusion: Occlusion, graph: Graph, zones: Zones) -> tuple[Patch, ...]:
+def patches_of(occlusion: Occlusion, graph: Graph, zones: Zones, template: Template) -> tuple[Patch, ...]:
     patches = []
     for cause, mask in occlusion.causes.items():
         parts = cores = list(masks.components(graph, mask, MIN_VERTICES))
@@ -30,7 +33,8 @@ def patches_of(occlusion: Occlusion, graph: Graph, zones: Zones) -> tuple[Patch,
                 if core.any()
             ]
         if places := _places(parts, zones):
-            signs = [place for place in _places(cores, zones) if cause in SUSPECT and place in SIGN_PLACES]
+            lit = [core for core in cores if cause != "missing" or not _is_shadow(core, zones, template)]
+            signs = [place for place in _places(lit, zones) if cause in SUSPECT and place in SIGN_PLACES]
             patches.append(Patch(cause=cause, places=places, sign_places=signs))
     return tuple(patches)
 
@@ -45,6 +49,13 @@ def _core(part: Tensor, cause: Cause, graph: Graph, zones: Zones) -> Tensor:
         return core
     beyond = core & ~zones.near_openings
     return beyond & (beyond.sum() >= SPECK_VERTICES)
+
+
+def _is_shadow(hole: Tensor, zones: Zones, template: Template) -> bool:
+    if (hole & zones.shaded).sum() <= IN_SHADE * hole.sum():
+        return False
+    width, height, _ = template.vertices_mm[hole].std(0)
+    return bool(width > SHADOW_ASPECT * height)
 
 
 def _places(parts: list[Tensor], zones: Zones) -> list[str]:

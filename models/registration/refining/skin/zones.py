@@ -16,6 +16,7 @@ MOUTH_MM, MOUTH_SLACK_MM = (27.0, 3.5), 4.5
 NOSTRIL_MM, NOSTRIL_SLACK_MM = 6.5, 3.0
 MUZZLE_MM = (38.0, 25.0)  # What a pacifier's shield hides, and pulls the fit away from.
 SIDEBURN_MM = 30.0  # How far a beard's edge may climb, from beside the nose to the rim.
+DOWNWARD = 0.3  # The sine of a normal's dip, on the underside of a feature.
 RIM_RINGS = 2
 PLACES = (
     "upper lip", "lower lip", "nose", "right eyelid", "left eyelid",
@@ -31,6 +32,7 @@ class Zones:
     places: Tensor  # (V,), indices into PLACES
     openings: Tensor  # The middles of the eyes, nostrils and mouth, where scanners often see nothing.
     near_openings: Tensor
+    shaded: Tensor  # Under the brow's inner end, the nose and the lower lip, where a camera may not see.
     lips: Tensor
     between_lips: Tensor  # The middle of the mouth's opening.
     muzzle: Tensor
@@ -53,11 +55,12 @@ def zones_of(template: Template, graph: Graph) -> Zones:
     x, y, _ = folded.T
     lip_line = at["sto"][1] + (at["ch_l"][1] - at["sto"][1]) * (x / at["ch_l"][0]).clamp(max=1).square()
     eye, nostril = (at["ps_l"] + at["pi_l"]) / 2, (at["sbal_l"] + at["c"] + at["al_l"]) / 3
+    downward = template.normals(template.vertices_mm)[:, 1] < -DOWNWARD
 
     def openings(eye_slack: float, mouth_slack: float, nostril_slack: float) -> Tensor:
         eyes = _oval(x - eye[0], y - eye[1], EYE_MM, eye_slack)
         mouth = (x < MOUTH_MM[0] + mouth_slack) & ((y - lip_line).abs() < MOUTH_MM[1] + mouth_slack)
-        beneath = (template.normals(template.vertices_mm)[:, 1] < -0.3) & template.region("nose")
+        beneath = downward & template.region("nose")
         return eyes | mouth | (beneath & ((folded - nostril).norm(dim=1) < NOSTRIL_MM + nostril_slack))
 
     eyes_and_nose, rim = template.region("eye_r", "eye_l", "nose"), graph.grow(graph.rim(), RIM_RINGS)
@@ -70,6 +73,7 @@ def zones_of(template: Template, graph: Graph) -> Zones:
         places=_places(template, lips, y > lip_line),
         openings=openings(0, 0, 0),
         near_openings=openings(EYE_SLACK_MM, MOUTH_SLACK_MM, NOSTRIL_SLACK_MM),
+        shaded=downward & ~(lips & (y > lip_line)) & (x < (eye[0] + at["en_l"][0]) / 2),
         lips=lips,
         between_lips=lips & openings(0, 0, 0) & (x < at["ac_l"][0]),
         muzzle=_oval(x, y - at["sto"][1], MUZZLE_MM) & ~eyes_and_nose,
