@@ -62,17 +62,18 @@ def test_the_untouched_form_changes_nothing(clinician):
 
 
 def test_what_she_placed_and_painted_is_sent_and_survives_a_refusal(clinician, backend):
-    points = {"prn": [1.0, 2.0, 3.0]}
+    points = {"en_l": [1.0, 2.0, 3.0]}
     done = {"points": json.dumps(points), "strokes": json.dumps([STROKE]), "leave_out-eye_r": "on"}
     again = clinician.rescore(clinician.screen(REFUSED), REFUSED, **done)
     hints = hints_of(backend, again)
     assert (dict(hints.points), hints.leave_out, hints.strokes[0].radius) == (
-        {"prn": (1, 2, 3)},
+        {"en_l": (1, 2, 3)},
         ("eye_r",),
         0.7,
     )
     shown = dict(re.findall(r"data-(points|strokes)='([^']*)'", clinician.get(again).text))
     assert (json.loads(shown["points"]), json.loads(shown["strokes"])) == (points, [STROKE])
+    assert "7. Left endocanthion" in clinician.read(again)  # So that she can correct it, or take it back.
 
 
 def test_a_field_error_keeps_the_landmarks(clinician):

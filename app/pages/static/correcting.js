@@ -143,7 +143,9 @@ class Corrector {
     const { placed } = draft;
     const count = Object.keys(placed).length;
     draft.fillForm();
-    draft.fields.rescore.setCustomValidity(!this.fitted && count > 0 && count < FEWEST_POINTS ? "Place at least three landmarks, or none." : "");
+    // Points from before may be corrections to a face that was found without them, and any number of those will do.
+    const posing = !this.fitted && !Object.keys(draft.points).length;
+    draft.fields.rescore.setCustomValidity(posing && count > 0 && count < FEWEST_POINTS ? "Place at least three landmarks, or none." : "");
     this.scene.mark([...(this.fitted ? sides(this.scene.camera) : []), ...this.marks()]);
     this.scene.recolour(this.colours);
     for (const choice of this.choices) choice.closest(".points label")?.classList.toggle("placed", choice.value in placed);

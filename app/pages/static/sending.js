@@ -43,7 +43,7 @@ export function showProblem(form, { message, field }) {
     input.setAttribute("aria-errormessage", note.id);
     for (const folded of form.querySelectorAll("details")) folded.open ||= folded.contains(input);
   }
-  if (input) (input.closest(".pair, .trio, .options") ?? input.closest("label") ?? input).after(note);
+  if (input) (input.closest(".pair, .options") ?? input.closest("label") ?? input).after(note);
   else (button.closest(".row") ?? button).before(note);
   (input ?? button).focus();
   note.scrollIntoView({ block: "nearest" });
