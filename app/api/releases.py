@@ -8,7 +8,7 @@ from pydantic import Field
 from app.api.forms import BundleForm, no_field_twice
 from app.api.guard import Body, TheBackend, TheCaller, router_for
 from app.api.problems import documented
-from app.core import activations, comparisons, releases
+from app.core import activations, comparisons, releases, thresholds
 from app.core.comparisons import Comparison
 from app.core.errors import NotFound
 from app.core.releases import Release
@@ -22,8 +22,8 @@ Threshold = Annotated[
     float | None,
     Field(
         strict=True,
-        ge=releases.MIN_THRESHOLD,
-        le=releases.MAX_THRESHOLD,
+        ge=thresholds.MIN_THRESHOLD,
+        le=thresholds.MAX_THRESHOLD,
         description="The percentile from which a face is flagged. By default the model's last, or 95.",
     ),
 ]

@@ -15,13 +15,10 @@ from app.core.backend import Backend
 from app.core.bundle_files import BundleFile, describe_file
 from app.core.errors import Conflict, NoActiveModel, NotFound, TooLarge
 from app.core.tables.releases import ActivationRow, ReleaseRow
+from app.core.thresholds import check_threshold, highest_threshold
 from models.result import DEFAULT_THRESHOLD, ModelManifest, Plain, model_id
 from models.subject import InvalidField
 
-# Below the median a flag means nothing, and 0.95 typed for 95 would flag everyone.
-MIN_THRESHOLD = 50.0
-# A rank among a few thousand controls never reaches 100, so a higher threshold would flag no one.
-MAX_THRESHOLD = 99.9
 # Many times the starter's size. A bundle is copied thrice on its way to the database, so they go in turn.
 MAX_BUNDLE_BYTES = 128 * 2**20
 _STORING = threading.Lock()
@@ -205,22 +202,9 @@ def label(model: ModelManifest) -> str:
     return f"{model.card.name} ({model.id[:8]})"
 
 
-def highest_threshold(model: ModelManifest) -> float:
-    return min(model.max_threshold or MAX_THRESHOLD, MAX_THRESHOLD)
-
-
 def threshold_for(db: Session, release_id: str, wanted: float | None) -> float:
     threshold = (read(db, release_id).threshold or DEFAULT_THRESHOLD) if wanted is None else wanted
-    if not MIN_THRESHOLD <= threshold <= MAX_THRESHOLD:
-        accepted = f"from {MIN_THRESHOLD:g} to {MAX_THRESHOLD:g}, such as {DEFAULT_THRESHOLD:g}"
-        raise InvalidField("threshold", f"Give the threshold as a percentile {accepted}.")
-    if threshold > (highest := highest_threshold(manifest(db, release_id))):
-        raise InvalidField(
-            "threshold",
-            f"This model has too few controls for a threshold of {threshold:g}: it would flag more than the "
-            f"{100 - threshold:g}% of healthy faces that this promises. Give at most {highest:g}, "
-            "or train it on more controls.",
-        )
+    check_threshold(threshold, highest_threshold(manifest(db, release_id)))
     return threshold
 
 

@@ -36,7 +36,7 @@ NORMED = {
 VARIATION_EXPONENT = 1.5
 # The modes pool many ancestries, which differ most in the broadest of them. Within one, real faces keep these
 # parts of the SD, from the first principal direction to the fiftieth.
-DIRECTION_RANKS, DIRECTION_GAINS = (1, 7, 21, 51), (0.55, 0.6, 0.72, 0.9)
+DIRECTION_RANKS, DIRECTION_GAINS = (1, 7, 21, 51), (0.42, 0.54, 0.72, 0.92)
 BATCH = 50
 
 

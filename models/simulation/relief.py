@@ -18,6 +18,9 @@ from models.geometry.template import Template
 # Bumps this many widths apart overlap enough that their sum shows no lattice.
 BUMP_SPACING = 1.4
 FEATURE_REACH_MM = 12.0
+# Real faces differ less down the middle than at the sides. A layer at least this wide is scaled to match,
+# from the first gain on the midline to the second this far from it.
+BROAD_MM, MIDDLE_GAIN, SIDE_GAIN, SIDE_MM = 20.0, 0.5, 1.3, 70.0
 BROW_HEIGHT_MM = 14.0  # Above the upper lid and the eye's outer corner.
 
 
@@ -37,11 +40,11 @@ class Relief:
     """The amplitudes follow a maximum-likelihood fit of such layers to nine real adults."""
 
     layers: tuple[Layer, ...] = (
-        Layer(48.0, 0.0, 0.0, 1.2, 1.2),
-        Layer(24.0, 0.0, 0.0, 0.65, 0.65),
-        Layer(12.0, 0.22, 0.25, 0.48, 0.6),
-        Layer(6.0, 0.14, 0.30, 0.0, 0.50),
-        Layer(3.0, 0.03, 0.18, 0.0, 0.0),
+        Layer(48.0, 0.0, 0.0, 1.3, 1.3),
+        Layer(24.0, 0.0, 0.0, 0.72, 0.72),
+        Layer(12.0, 0.22, 0.25, 0.52, 0.6),
+        Layer(6.0, 0.15, 0.31, 0.0, 0.52),
+        Layer(3.0, 0.04, 0.22, 0.0, 0.0),
     )
     asymmetric: float = 0.15  # The part of the variance that differs between left and right.
     # People and scanners differ in roughness. With one amplitude for all, a residual score would have so
@@ -52,12 +55,14 @@ class Relief:
         """Return (count, V, 3) displacements for faces of the template's size."""
         normals, near = template.normals(template.vertices_mm), _near_features(template)
         outward, shift = torch.zeros(count, len(normals)), torch.zeros(count, 3, len(normals))
+        aside = MIDDLE_GAIN + (SIDE_GAIN - MIDDLE_GAIN) * (template.vertices_mm[:, 0] / SIDE_MM).square()
         for layer in self.layers:
             bumps = _bumps(template, layer.width_mm)
             height = layer.skin_mm + near * (layer.feature_mm - layer.skin_mm)
             outward += height * (torch.randn(count, len(bumps), generator=generator) @ bumps)
             if layer.feature_shift_mm:
                 reach = layer.skin_shift_mm + near * (layer.feature_shift_mm - layer.skin_shift_mm)
+                reach = reach * aside if layer.width_mm >= BROAD_MM else reach
                 shift += reach * (torch.randn(count, 3, len(bumps), generator=generator) @ bumps)
         field = shift.mT + outward[..., None] * normals
         alike, unlike = ((1 - self.asymmetric) / 2) ** 0.5, (self.asymmetric / 2) ** 0.5

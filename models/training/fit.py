@@ -24,13 +24,13 @@ from models.training.variation import fit_variation
 # Of people: to train on; to stop the flows and fix each score's location and spread; and to rank against.
 SHARES = (0.5, 0.2, 0.3)
 HEADLINE_WEIGHTS = {
-    "density_flow": 0.45,
-    "manifold_flow": 0.03,
-    "mpca": 0.12,
-    "signature": 0.02,
-    "regional": 0.38,
+    "density_flow": 0.62,
+    "manifold_flow": 0.02,
+    "mpca": 0.08,
+    "signature": 0.01,
+    "regional": 0.27,
 }
-HEADLINE_SHARPNESS = 0.5
+HEADLINE_SHARPNESS = 0.4
 
 Report = Callable[[str], None]
 

@@ -75,7 +75,7 @@ def test_the_docs_list_every_refusal_and_advice_code():
     paths = [path for path in (ROOT / "models").rglob("*.py") if path.parent.name != "cohort"]
     source = "".join(path.read_text() for path in paths)
     codes = set(re.findall(r'(?:Refused|Refusal|Advice)\(\s*(?:code=)?"(\w+)"', source))
-    docs = (ROOT / "docs/scanning.md").read_text()
+    docs = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
     assert len(codes) >= 20 and {code for code in codes if f"`{code}`" not in docs} == set()
 
 

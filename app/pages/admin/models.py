@@ -6,7 +6,7 @@ from fastapi import Response
 from fastapi.responses import JSONResponse
 from pydantic import FiniteFloat, TypeAdapter
 
-from app.core import activations, comparisons, health, keys, releases
+from app.core import activations, comparisons, health, keys, releases, thresholds
 from app.pages.admin.fields import OUT_OF_DATE, REFUSALS, Typed, admin_page, parsed
 from app.pages.forms import Fields, Uploaded
 from app.pages.rendering import page_router, redirect
@@ -113,9 +113,9 @@ def _model_page(
             "narrower": release.manifest and comparisons.narrower_ages(db, release.manifest),
             "working": bool(health.live_workers(db)),
         }
-    highest = releases.highest_threshold(release.manifest) if release.manifest else releases.MAX_THRESHOLD
+    highest = thresholds.highest_threshold(release.manifest) if release.manifest else thresholds.MAX_THRESHOLD
     threshold = release.threshold or min(DEFAULT_THRESHOLD, highest)
     usual = {"threshold": f"{threshold:.10g}", "count": str(comparisons.DEFAULT_COUNT)}
-    limits = {"thresholds": (releases.MIN_THRESHOLD, highest), "max_count": comparisons.MAX_COUNT}
+    limits = {"thresholds": (thresholds.MIN_THRESHOLD, highest), "max_count": comparisons.MAX_COUNT}
     typed = usual | dict(typed or {})
     return admin_page(visit, "model", problem, typed, release=release, replaces=replaces, **held, **limits)
