@@ -1,10 +1,13 @@
 """What the service's commands share: settings, a database that is up to date, and the server itself."""
 
+import os
 import signal
 import socket
-import threading
+import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
 import click
 from pydantic import ValidationError
@@ -85,18 +88,30 @@ def run_server(settings: Settings, listener: socket.socket, on_start: Callable[[
     import uvicorn
 
     from app.factory import create_app
+    from app.proxy import trusted_addresses
 
+    _settle_temporary_folder()
     app = create_app(settings)
-    server = uvicorn.Server(
-        uvicorn.Config(
-            app, log_config=None, server_header=False, ws="none", timeout_graceful_shutdown=GRACE_S
-        )
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        server_header=False,
+        ws="none",
+        timeout_graceful_shutdown=GRACE_S,
+        forwarded_allow_ips=trusted_addresses(),
     )
     with _embedded_worker(app.state.backend):
         host, port = listener.getsockname()[:2]
         listener.listen()
         on_start(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
-        server.run([listener])
+        uvicorn.Server(config).run([listener])
+
+
+def _settle_temporary_folder() -> None:
+    """Left to itself, Python passes over a full folder, and would spool scans to whichever other has room."""
+    folder = Path(os.environ.get("TMPDIR") or "/tmp")
+    if os.access(folder, os.W_OK | os.X_OK):
+        tempfile.tempdir = str(folder.absolute())
 
 
 @contextmanager
@@ -108,13 +123,12 @@ def _embedded_worker(backend: Backend) -> Iterator[None]:
     from worker.supervisor import Supervisor
 
     supervisor = Supervisor(backend)
-    thread = threading.Thread(target=supervisor.run, daemon=True)
-    thread.start()
-    try:
-        while not supervisor.ready.wait(0.1):
-            if not thread.is_alive():
-                raise click.ClickException("The worker cannot start. The log above says why.")
-        yield
-    finally:
-        supervisor.stopping.set()
-        thread.join()
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            running = thread.submit(supervisor.run)
+            while not supervisor.ready.wait(0.1):
+                if running.done():
+                    running.result()
+            yield
+        finally:
+            supervisor.stopping.set()

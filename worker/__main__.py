@@ -18,10 +18,10 @@ def main(name: str) -> None:
     logs.configure(settings.log_level)
     try:
         # Imported here, and not after the fork, so that a replacement process starts quickly.
-        from models.device import choose
+        from models.device import read_name
         from worker.tasks import create_celery
 
-        choose(settings.device)
+        read_name(settings.device)
     except (ImportError, ValueError) as error:
         structlog.get_logger().error("worker_cannot_start", reason=str(error))
         sys.exit(BAD_SETTINGS)

@@ -17,7 +17,7 @@ DEFAULT_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
-    # Lets torch look for a GPU without initialising CUDA, which would not survive the fork.
+    # Whatever asks for a GPU while it is imported must not start CUDA, which would not survive the fork.
     "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
 }
 
@@ -42,6 +42,11 @@ class CeleryProcess:
             if process.ppid() == self._process.pid and process.status() != psutil.STATUS_ZOMBIE:
                 return process
         return None
+
+    def has_pool(self) -> bool:
+        with suppress(psutil.Error):
+            return bool(psutil.Process(self._process.pid).children())
+        return False
 
     def stop(self) -> None:
         """Kill it at once. It holds nothing that is not in the database."""

@@ -13,28 +13,29 @@ from sqlalchemy.orm import Session
 from app.core import health, jobs, outcomes, releases
 from app.core.access import SYSTEM
 from app.core.backend import Backend
+from app.core.disk import DiskFull
 from app.core.jobs import Claim
 from models.bundle.contents import Bundle
 from models.bundle.files import InvalidBundle, check_bundle, starter_bytes
-from models.device import OUT_OF_MEMORY
+from models.device import Choice, gpu_is_full
 from models.result import ModelManifest, model_id
-from worker.bundles import BUNDLES_KEPT, BundleCache
+from worker.bundles import BUNDLES_KEPT, GPU_RETRY_S, BundleCache
 from worker.computations import Computation, Dropped
 
 T = TypeVar("T")
 
 REPORT_EVERY_S = 1
 DATABASE_RETRY_S = 1
-# Time for whatever else fills the GPU to finish, before the job is tried again.
-GPU_RETRY_S = 2
+# A result that found no room is computed again, so not too often.
+DISK_RETRY_S = 5
 
 log = structlog.get_logger()
 
 
 class Runner:
-    def __init__(self, backend: Backend, name: str) -> None:
-        self._backend, self._name, self._pid = backend, name, os.getpid()
-        self._bundles = BundleCache(self._fetch_bundle, backend.settings.device)
+    def __init__(self, backend: Backend, name: str, choice: Choice) -> None:
+        self._backend, self._name, self._pid, self._choice = backend, name, os.getpid(), choice
+        self._bundles = BundleCache(self._fetch_bundle, str(choice.device))
         self._computing = threading.Lock()
         self._described: set[str] = set()
 
@@ -65,9 +66,11 @@ class Runner:
             try:
                 with self._backend.transaction() as db:
                     active_id, likely_ids = releases.active_id(db), releases.likely_ids(db)
-                    failed = active_id is not None and self._bundles.has_failed(active_id)
-                    health.report_alive(db, self._name, self._pid, active_id if failed else None)
+                    unusable_id = active_id if active_id and self._bundles.has_failed(active_id) else None
+                    health.report_alive(db, self._name, self._pid, unusable_id, str(self._choice))
                 self._warm_one_of(likely_ids)
+            except DiskFull as error:
+                log.error("disk_full", disk=error.disk)
             except Exception as error:
                 log.warning("report_failed", error=type(error).__name__)
             time.sleep(REPORT_EVERY_S)
@@ -78,8 +81,11 @@ class Runner:
             try:
                 self._bundle(cold_id)
             except Exception as error:
-                # A bundle's faults quote nothing about a patient.
-                log.error("model_unusable", model=cold_id, reason=str(error))
+                if gpu_is_full(error):
+                    log.warning("gpu_full", model=cold_id)
+                else:
+                    # A bundle's faults quote nothing about a patient.
+                    log.error("model_unusable", model=cold_id, reason=str(error))
             finally:
                 self._computing.release()
 
@@ -93,31 +99,42 @@ class Runner:
                 try:
                     log.info("job_ended", kind=claim.kind, ending=self._run(claim))
                 except Exception as error:
-                    log.exception("job_raised", kind=claim.kind)
                     self._recover(claim, error)
 
     def _run(self, claim: Claim) -> str:
         if claim.kind == "check":
             return self._check(claim)
-        job = Computation(claim, self._bundle(claim.model_id), self._persist)
+        job = Computation(claim, self._bundle(claim.model_id), self._attempt)
         try:
             return {"screen": job.screen, "compare": job.compare, "change": job.change}[claim.kind]()
         except Dropped:
             return "dropped"
 
     def _recover(self, claim: Claim, error: Exception) -> None:
-        gpu_is_full = isinstance(error, OUT_OF_MEMORY) and not isinstance(error, MemoryError)
-        fault: outcomes.Fault = "out_of_memory" if isinstance(error, OUT_OF_MEMORY) else "internal_error"
-        if not gpu_is_full:
+        if isinstance(error, DiskFull):
+            log.error("disk_full", disk=error.disk)
+            self._postpone(claim, DISK_RETRY_S)
+        elif gpu_is_full(error):
+            log.warning("gpu_full", kind=claim.kind)
+            self._wait_for_gpu(claim)
+        else:
+            log.exception("job_raised", kind=claim.kind)
+            fault: outcomes.Fault = "out_of_memory" if isinstance(error, MemoryError) else "internal_error"
             self._persist(lambda db: outcomes.fail(db, claim, fault))
             # After any other CUDA error every later scan would fail too. Celery starts another process.
             os._exit(1)
-        time.sleep(GPU_RETRY_S)
-        if claim.kind == "check":
-            # Giving up would reject the bundle, of which this says nothing.
-            self._persist(lambda db: outcomes.postpone(db, claim))
+
+    def _wait_for_gpu(self, claim: Claim) -> None:
+        """An attempt counts only if the model was loaded, since then it may be the scan that is too large."""
+        if claim.kind == "check" or not self._bundles.is_warm(claim.model_id):
+            self._postpone(claim, GPU_RETRY_S)
         else:
-            self._persist(lambda db: outcomes.fail(db, claim, fault))
+            time.sleep(GPU_RETRY_S)
+            self._persist(lambda db: outcomes.fail(db, claim, "out_of_memory"))
+
+    def _postpone(self, claim: Claim, rest_s: float) -> None:
+        self._persist(lambda db: outcomes.postpone(db, claim))
+        time.sleep(rest_s)
 
     def _claim(self, db: Session) -> Claim | None:
         # This process is idle, so a claim in its name is one whose commit it never heard about.
@@ -147,6 +164,15 @@ class Runner:
         return self._persist(lambda db: releases.bundle_bytes(db, release_id))
 
     def _persist(self, step: Callable[[Session], T]) -> T:
+        """Run a step in a transaction, waiting out a full disk too."""
+        while True:
+            try:
+                return self._attempt(step)
+            except DiskFull as error:
+                log.error("disk_full", disk=error.disk)
+                time.sleep(DISK_RETRY_S)
+
+    def _attempt(self, step: Callable[[Session], T]) -> T:
         """Run a step in a transaction, waiting out a database outage. The job's time limit bounds this."""
         while True:
             try:

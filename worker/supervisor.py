@@ -14,10 +14,12 @@ from sqlalchemy.exc import OperationalError
 
 from app.core import health, jobs, outcomes
 from app.core.backend import Backend
+from app.core.disk import DATA_DISK, DiskFull, full_disk
 from app.core.jobs import Claim
 from app.core.tables.base import new_id, now
 from worker import sweeper
-from worker.celery_process import BAD_SETTINGS, CeleryProcess
+from worker.celery_process import CeleryProcess
+from worker.startup import CannotStart, Startup
 from worker.webhook_sender import WebhookSender
 
 TICK_S = 0.5
@@ -43,19 +45,19 @@ class Supervisor:
         self.ready = threading.Event()
         self._backend, self._settings = backend, backend.settings
         self._name = f"{new_id()[:8]}@{socket.gethostname()}"
+        self._startup = Startup(self._settings)
         self._celery = CeleryProcess(self._settings, self._name)
         self._webhook_sender = WebhookSender(backend)
         self._head: str | None = None
         self._head_since = self._woken_at = self._tidied_at = self._failed_at = float("-inf")
 
-    def run(self) -> bool:
-        """Supervise until `stopping` is set. Return False if the worker cannot run with these settings."""
+    def run(self) -> None:
+        """Supervise until `stopping` is set. Raises CannotStart."""
         try:
             while not self.stopping.wait(TICK_S):
-                if self._celery.exit_code() == BAD_SETTINGS:
-                    return False
                 self._tick()
-            return True
+                if not self.ready.is_set() and self._startup.is_overdue():
+                    raise self._startup.overdue(self._obstacle())
         finally:
             self.stopping.set()
             with suppress(Exception):
@@ -66,10 +68,26 @@ class Supervisor:
         for duty in (self._watch_jobs, self._keep_running, self._keep_consuming, self._sweep):
             try:
                 duty()
+            except CannotStart:
+                raise
             except Exception as error:
-                if isinstance(error, OperationalError):
+                if isinstance(error, OperationalError | DiskFull):
                     self._failed_at = time.monotonic()
-                log.warning("duty_failed", duty=duty.__name__.strip("_"), error=type(error).__name__)
+                if disk := full_disk(error):
+                    log.error("disk_full", disk=disk)
+                else:
+                    log.warning("duty_failed", duty=duty.__name__.strip("_"), error=type(error).__name__)
+
+    def _obstacle(self) -> str:
+        """Return what keeps the worker from being ready."""
+        readiness = health.readiness(self._backend)
+        if not readiness.disk:
+            return "the database's disk is full"
+        if not readiness.database:
+            return "the database does not answer"
+        if not self._celery.has_pool():
+            return "Celery has not started its processes"
+        return f"its processes are still loading the model, on the device {self._settings.device!r}"
 
     def _watch_jobs(self) -> None:
         with self._backend.reading() as db:
@@ -100,8 +118,10 @@ class Supervisor:
         return fault
 
     def _keep_running(self) -> None:
-        if (code := self._celery.exit_code()) not in (None, BAD_SETTINGS):
+        if (code := self._celery.exit_code()) is not None:
             log.warning("celery_exited", code=code)
+            if not self.ready.is_set():
+                self._startup.note_exit(code)
             self._celery.stop()
             self._celery = CeleryProcess(self._settings, self._name)
 
@@ -140,6 +160,9 @@ class Supervisor:
         self._webhook_sender.dispatch()
         if time.monotonic() - self._tidied_at > TIDY_EVERY_S and sweeper.tidy(self._backend):
             self._tidied_at = time.monotonic()
+            with self._backend.reading() as db:
+                if not self._backend.storage.fits(db):
+                    log.error("disk_full", disk=DATA_DISK)
 
     def _stop_celery(self) -> None:
         self._celery.stop()

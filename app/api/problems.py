@@ -1,6 +1,5 @@
 """Errors as RFC 9457 problem documents or, on the site, as pages."""
 
-import errno
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -17,6 +16,7 @@ from sqlalchemy import exc
 from starlette.exceptions import HTTPException
 
 from app.core import logs
+from app.core.disk import RETRY_AFTER_S, full_disk
 from app.core.errors import ServiceError, TryLater
 from app.limits import status_of
 from app.pages.rendering import page
@@ -26,11 +26,6 @@ from models.subject import InvalidField
 
 MEDIA_TYPE = "application/problem+json"
 OUTAGE_RETRY_AFTER_S = 5
-# Someone has to make room first.
-FULL_DISK_RETRY_AFTER_S = 60
-# The second is what SQLite says when there is no room for its write-ahead log's index.
-SQLITE_DISK_FULL = ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
-POSTGRES_DISK_FULL = "53100"
 # An unknown field's name is the caller's own text, of any length.
 MAX_QUOTED_CHARACTERS = 60
 
@@ -131,23 +126,10 @@ def install(app: FastAPI) -> None:
         return reply(request, 503, "The database is busy or not answering. Try again shortly.", headers)
 
 
-def full_disk(error: BaseException | None) -> str | None:
-    """Return the name of the disk, if this error says that one is full."""
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        # Beside the database, this process writes only the uploads that it is receiving.
-        return "temporary folder's disk"
-    if isinstance(error, exc.DBAPIError):
-        if getattr(error.orig, "sqlite_errorname", None) in SQLITE_DISK_FULL:
-            return "data disk"
-        if getattr(error.orig, "sqlstate", None) == POSTGRES_DISK_FULL:
-            return "database's disk"
-    return None
-
-
 def _no_room(request: Request, disk: str) -> Response:
     log.error("disk_full", disk=disk)
     detail = f"The service's {disk} is full, so nothing was stored. Tell your admin, and try again later."
-    return reply(request, 503, detail, {"Retry-After": str(FULL_DISK_RETRY_AFTER_S)})
+    return reply(request, 503, detail, {"Retry-After": str(RETRY_AFTER_S)})
 
 
 def _on_site(request: Request) -> bool:

@@ -7,12 +7,15 @@ from importlib.resources import files
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from app.core import database
+from app.core.disk import DiskFull, full_disk
 from app.core.errors import Conflict
 from app.core.queue import Queue
 from app.core.settings import Settings
+from app.core.storage import storage_at
 
 
 class Backend:
@@ -22,18 +25,33 @@ class Backend:
             _make_private_files(settings)
         self.engine = database.connect(settings.database)
         self._reader = self.engine.execution_options(reading=True)
-        self.queue = Queue(settings)
+        self.storage, self.queue = storage_at(settings.database), Queue(settings)
 
     @contextmanager
     def transaction(self) -> Iterator[Session]:
         """Commit on success. Workers are woken only afterwards, so that they find the new jobs."""
-        with Session(self.engine, info={"settings": self.settings}) as db:
-            with db.begin():
+        self.storage.before_writing()
+        with Session(self.engine, info={"settings": self.settings, "storage": self.storage}) as db:
+            with self._naming_full_disks(), db.begin():
+                self.storage.keep_reserve(db)
                 yield db
             if db.info.get("erased"):
-                database.scrub(self.engine)
+                self.storage.scrub()
             if new_jobs := db.info.get("new_jobs"):
                 self.queue.wake(new_jobs)
+
+    @contextmanager
+    def _naming_full_disks(self) -> Iterator[None]:
+        """Raise DiskFull, so that no caller takes it for an outage of the database."""
+        try:
+            yield
+        except (DBAPIError, DiskFull) as error:
+            if (disk := full_disk(error)) is None:
+                raise
+            # What was rolled back still lies in the log, where it takes room and no erasure would find it.
+            self.storage.scrub()
+            self.storage.disk.note_full()
+            raise DiskFull(disk) from error
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
@@ -52,8 +70,11 @@ class Backend:
                 command.upgrade(config, "head")
             except CommandError as error:
                 raise Conflict(f"A newer FaceScreen has written this database. Upgrade. ({error})") from error
+        # An earlier process may have ended before it could finish an erasure.
+        self.storage.scrub()
 
     def close(self) -> None:
+        self.storage.close()
         self.queue.close()
         self.engine.dispose()
 

@@ -10,8 +10,19 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, func, sele
 from sqlalchemy.engine.interfaces import DBAPIConnection
 from sqlalchemy.orm import Session
 
+from app.core.disk import LOG_BYTES
+
 # Long enough for another process to store the largest scan.
 SQLITE_BUSY_S = 60
+SQLITE_PRAGMAS = (
+    "synchronous = FULL",
+    "foreign_keys = ON",
+    "secure_delete = ON",
+    # An erasure would otherwise copy the scan to the temporary folder, and fail if that is full.
+    "temp_store = MEMORY",
+    # The log would otherwise stay as large as the largest scan.
+    f"journal_size_limit = {LOG_BYTES}",
+)
 CONNECT_TIMEOUT_S = 5
 # A machine that freezes or loses power closes no connection. Left to TCP's defaults, its locks would hold,
 # and its peers would wait, for two hours. No transaction of ours is silent for this long.
@@ -51,7 +62,7 @@ def _prepare_postgres(connection: DBAPIConnection, _: object) -> None:
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None
-    for pragma in ("synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
+    for pragma in SQLITE_PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
     # When two processes switch a new database at once, one is refused without waiting. The other's
     # switch is stored in the file, and holds for both.
@@ -69,13 +80,6 @@ def lock(db: Session, name: str) -> None:
     """Wait for other transactions that took this name. On SQLite every writer already waits."""
     if db.get_bind().dialect.name == "postgresql":
         db.execute(select(func.pg_advisory_xact_lock(zlib.crc32(name.encode()))))
-
-
-def scrub(engine: Engine) -> None:
-    """Empty SQLite's write-ahead log, which would otherwise keep a copy of what was erased."""
-    if engine.dialect.name == "sqlite":
-        with engine.connect() as connection:
-            connection.connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def pack(content: bytes) -> bytes:

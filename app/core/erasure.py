@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from app.core import audit, patient_trail, reviews, screenings
 from app.core.access import SYSTEM, Caller
 from app.core.errors import Stale
+from app.core.storage import storage_of
 from app.core.tables.base import now
 from app.core.tables.screenings import ChangeRow, ScanRow, ScreeningRow
 from app.core.tables.work import JobRow
@@ -54,6 +55,7 @@ def _what_goes(db: Session, line: Sequence[ScreeningRow]) -> Erasure:
 
 def _erase_scans(db: Session, caller: Caller, scan_ids: Sequence[str], why: str | None) -> None:
     """Erase scans whose rows are locked."""
+    storage_of(db).begin_erasure(db)
     erased = db.scalars(select(ScreeningRow.id).where(ScreeningRow.scan_id.in_(scan_ids))).all()
     changes = select(ChangeRow.id).where(ChangeRow.before_id.in_(erased) | ChangeRow.after_id.in_(erased))
     patient_trail.remember(db, erased)
@@ -61,4 +63,3 @@ def _erase_scans(db: Session, caller: Caller, scan_ids: Sequence[str], why: str 
     db.execute(delete(JobRow).where(JobRow.screening_id.in_(erased) | JobRow.change_id.in_(changes)))
     db.execute(delete(ScanRow).where(ScanRow.id.in_(scan_ids)))
     audit.record_each(db, caller, "erased", erased, why)
-    db.info["erased"] = True

@@ -15,6 +15,7 @@ from sqlalchemy.orm import Session
 from app.core import logs
 from app.core.backend import settings_of
 from app.core.errors import TooManyWaiting
+from app.core.storage import storage_of
 from app.core.tables.base import new_id, now
 from app.core.tables.screenings import ScreeningRow
 from app.core.tables.work import JobRow
@@ -51,8 +52,9 @@ def add(
     comparison_id: str | None = None,
     change_id: str | None = None,
 ) -> None:
-    """Queue a job for each screening."""
+    """Queue a job for each screening. Raises DiskFull."""
     first = next_turn(db, lane)
+    storage_of(db).require_room(db)
     shared = {"kind": kind, "lane": lane, "model_id": model_id, "comparison_id": comparison_id}
     shared |= {"change_id": change_id, "request_id": logs.request_id()}
     db.add_all(

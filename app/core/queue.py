@@ -13,6 +13,7 @@ from celery import Celery
 from kombu.transport.sqlalchemy import Transport
 from sqlalchemy import URL
 
+from app.core.disk import full_disk
 from app.core.settings import Settings
 
 WORK = "facescreen.work"
@@ -65,7 +66,10 @@ class Queue:
                 for _ in range(count):
                     self._celery.send_task(WORK, connection=connection)
         except Exception as error:
-            log.warning("broker_unreachable", error=type(error).__name__)
+            if disk := full_disk(error):
+                log.error("disk_full", disk=disk)
+            else:
+                log.warning("broker_unreachable", error=type(error).__name__)
             self._rest_until = time.monotonic() + REST_AFTER_FAILURE_S
             return False
         return True

@@ -32,6 +32,8 @@ class Settings(BaseSettings):
     # Both are far above what the largest accepted scan needs, so only a runaway meets them.
     time_limit_s: float = Field(default=120, gt=0)
     memory_limit_mb: int = Field(default=8192, ge=1)
+    # Starting takes seconds, most of them to import torch and load a model.
+    start_limit_s: float = Field(default=120, gt=0)
     # A lease is renewed every second. Its length is how long a dead worker's job waits for another.
     lease_s: float = Field(default=15, ge=3)
 

@@ -18,5 +18,4 @@ def worker(check: bool) -> None:
                 raise click.ClickException("No worker on this host is alive.")
         return
     with service.until_stopped(settings), service.opened_backend(settings) as backend:
-        if not Supervisor(backend).run():
-            raise click.ClickException("The worker cannot start. The log above says why.")
+        Supervisor(backend).run()

@@ -45,6 +45,7 @@ def _add_columns() -> None:
     op.create_index(None, "accounts", ["identity"], unique=True)
     op.add_column("releases", sa.Column("file", sa.JSON()))
     op.add_column("activations", sa.Column("actor", TEXT))
+    op.add_column("workers", sa.Column("device", TEXT))
 
 
 def _create_tables() -> None:

@@ -77,7 +77,7 @@ def test_a_full_gpu_rejects_no_bundle(stack, tmp_path):
     admin, free = stack.client("admin"), tmp_path / "free"
     with stack.backend.transaction() as db:
         model_id = releases.upload(db, OPERATOR, bundle_file(gpu_full_until=str(free))).id
-    eventually(lambda: len(stack.events("job_raised")) > MAX_ATTEMPTS)
+    eventually(lambda: len(stack.events("gpu_full")) > MAX_ATTEMPTS + 1)
     assert admin.get(f"/v1/models/{model_id}").json()["status"] == "checking"
     free.touch()
     eventually(lambda: admin.get(f"/v1/models/{model_id}").json()["status"] == "ready")

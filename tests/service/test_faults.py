@@ -59,7 +59,7 @@ def test_kill_9_of_the_whole_worker_in_mid_job(stack, clinic, tmp_path):
     stack.kill(stack.workers[-1])
     stack.await_status("/readyz", 503)
     assert clinic.get("/readyz").json() == {
-        "ready": False, "database": True, "broker": True, "worker": False, "model": True,
+        "ready": False, "database": True, "broker": True, "worker": False, "model": True, "disk": True,
     }  # fmt: skip
     stack.start_worker()
     assert (job.finish()["status"], len(job.runs())) == ("scored", 2)

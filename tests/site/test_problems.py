@@ -6,9 +6,9 @@ import psycopg
 import pytest
 from sqlalchemy import event, exc
 
-from app.api.problems import full_disk
 from app.core import keys
 from app.core.access import OPERATOR
+from app.core.disk import full_disk
 from tests.site.visitor import words
 
 # Larger than what is held in memory while a form is parsed, and than what compression leaves of it.

@@ -41,6 +41,8 @@ class WorkerRow(Base):
     seen_at: Mapped[datetime]
     # The active model, if this process has failed to load it.
     unusable_model_id: Mapped[str | None]
+    # In words for the admin, with the reason if a GPU was passed over.
+    device: Mapped[str | None]
 
 
 class WebhookRow(Base):

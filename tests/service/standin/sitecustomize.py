@@ -15,5 +15,9 @@ sys.modules["models.bundle.files"] = SimpleNamespace(
 sys.modules["models.pipeline"] = sys.modules["models.visits"] = science
 sys.modules["models.registration.registration"] = SimpleNamespace(Registration=dict)
 sys.modules["models.device"] = SimpleNamespace(
-    choose=lambda name: "cpu", OUT_OF_MEMORY=(MemoryError, science.GpuFull)
+    Choice=SimpleNamespace,
+    choose=str,
+    read_name=str,
+    try_out=lambda name: type("Choice", (str,), {"device": "cpu", "gpu_fault": None})("cpu"),
+    gpu_is_full=lambda error: isinstance(error, science.GpuFull),
 )
