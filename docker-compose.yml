@@ -12,6 +12,7 @@ x-settings: &settings
   FACESCREEN_WORKER_PROCESSES: ${FACESCREEN_WORKER_PROCESSES:-}
   FACESCREEN_TIME_LIMIT_S: ${FACESCREEN_TIME_LIMIT_S:-}
   FACESCREEN_MEMORY_LIMIT_MB: ${FACESCREEN_MEMORY_LIMIT_MB:-}
+  FACESCREEN_START_LIMIT_S: ${FACESCREEN_START_LIMIT_S:-}
   FACESCREEN_LEASE_S: ${FACESCREEN_LEASE_S:-}
 
 x-facescreen: &facescreen
@@ -74,8 +75,8 @@ services:
     command: [facescreen, serve, --host, 0.0.0.0, --port, "8000"]
     environment:
       <<: *settings
-      # A TLS proxy on the host reaches the container from Docker's bridge network.
-      FORWARDED_ALLOW_IPS: ${FORWARDED_ALLOW_IPS:-172.16.0.0/12}
+      # A TLS proxy on the host reaches the container from its network's gateway, which `serve` looks up.
+      FORWARDED_ALLOW_IPS: ${FORWARDED_ALLOW_IPS:-gateway}
     ports: ["127.0.0.1:${API_PORT:-8000}:8000"]
     healthcheck:
       test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/healthz')"]

@@ -1,6 +1,7 @@
 """Health and metrics. They need no key, and hold only totals."""
 
 from collections.abc import Iterator
+from typing import get_args
 
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -10,7 +11,8 @@ from sqlalchemy.orm import Session
 
 from app.api.guard import TheBackend
 from app.api.problems import documented
-from app.core import health, jobs, tallies, webhooks
+from app.core import health, jobs, outcomes, releases, tallies, webhooks
+from facescreen.documents import UNFINISHED, Status
 from models.result import Plain
 
 router = APIRouter(tags=["Operations"])
@@ -37,7 +39,7 @@ async def check_alive() -> Liveness:
 
 @router.get("/readyz", responses={503: {"model": health.Readiness, "description": "A part is missing."}})
 def check_ready(backend: TheBackend, response: Response) -> health.Readiness:
-    """Say whether the database, the broker, a live worker and an active model are all there."""
+    """Say whether the database, the broker, a live worker, an active model and room on disk are there."""
     readiness = health.readiness(backend)
     response.status_code = 200 if readiness.ready else 503
     return readiness
@@ -60,7 +62,7 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         yield from _gauges(self.db)
-        totals = tallies.totals(self.db)
+        totals = _from_zero(self.db)
         for tally, name, label, meaning in COUNTERS:
             counter = CounterMetricFamily(f"facescreen_{name}", meaning, labels=[label])
             for value, count in totals[tally].items():
@@ -68,7 +70,8 @@ class Metrics(Collector):
             yield counter
         rate = GaugeMetricFamily("facescreen_flag_rate", "Flagged over scored, so far.", labels=["model"])
         for model, scored in totals["scored"].items():
-            rate.add_metric([model], totals["flagged"][model] / scored)
+            if scored:
+                rate.add_metric([model], totals["flagged"][model] / scored)
         yield rate
         stages = SummaryMetricFamily("facescreen_stage_seconds", "Time in each stage.", labels=["stage"])
         for stage, runs in totals["stage_runs"].items():
@@ -76,6 +79,16 @@ class Metrics(Collector):
         yield stages
         ended, total_s = int(sum(totals["ended"].values())), totals["turnaround_s"].get("", 0)
         yield SummaryMetricFamily("facescreen_turnaround_seconds", "From arrival to end.", ended, total_s)
+
+
+def _from_zero(db: Session) -> dict[str, dict[str, float]]:
+    """Return the totals, with a zero for what has not happened. No alert sees a series that is born at 1."""
+    totals, active = tallies.totals(db), list(filter(None, [releases.active_id(db)]))
+    ends = [status for status in get_args(Status) if status not in UNFINISHED]
+    expected = {"ended": ends, "failed": list(outcomes.FAULTS), "scored": active, "flagged": active}
+    for name, labels in expected.items():
+        totals[name] = dict.fromkeys(labels, 0.0) | totals[name]
+    return totals
 
 
 def _gauges(db: Session) -> Iterator[Metric]:

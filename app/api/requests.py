@@ -6,10 +6,10 @@ from uuid import uuid4
 
 import structlog
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.api.problems import problem
+from app.api import problems
 
 # A proxy's id is kept so that its logs match ours. Anything else could smuggle text into the logs.
 _PROXY_ID = re.compile(r"[A-Za-z0-9_-]{8,64}")
@@ -45,8 +45,8 @@ class RequestLog:
             except Exception:
                 log.exception("request_failed")
                 if status is None:
-                    reply = problem(500, "The service met an error. Its logs have it under this request id.")
-                    await reply(scope, receive, send_with_headers)
+                    detail = "The service met an error. Its logs have it under this request id."
+                    await problems.reply(Request(scope), 500, detail)(scope, receive, send_with_headers)
             _log(scope, status, time.monotonic() - start)
         return None
 

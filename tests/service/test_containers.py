@@ -3,13 +3,19 @@
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
 
 import pytest
+from starlette.responses import PlainTextResponse
+from starlette.testclient import TestClient
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
+from app import proxy
+from app.core.settings import ENV_PREFIX, Settings
 from tests.service.servers import Redis, eventually
 from tests.service.stack import Stack, screened
 from tests.service.standin.science import scan_file
@@ -92,3 +98,30 @@ def test_the_compose_files_commands_run_the_service(services, postgres, program,
             assert stack.run("models", "activate", "starter").returncode == 2
             assert stack.run("models", "activate", "starter", "--acknowledge-simulated").returncode == 0
             assert screened(stack.client(), scan_file())["status"] == "scored"
+
+
+@pytest.mark.parametrize("network", ["172.18.0", "192.168.16", "10.213.7"])
+def test_only_the_host_is_trusted_as_a_proxy_in_any_address_pool(services, network, monkeypatch, tmp_path):
+    def listed(address):
+        return f"{int.from_bytes(socket.inet_aton(address), sys.byteorder):08X}"
+
+    def client_seen(peer):
+        async def echo(scope, receive, send):
+            await PlainTextResponse(scope["client"][0])(scope, receive, send)
+
+        client = TestClient(ProxyHeadersMiddleware(echo, proxy.trusted_addresses()), client=(peer, 1))
+        return client.get("/", headers={"X-Forwarded-For": "192.168.16.200"}).text
+
+    (tmp_path / "route").write_text(
+        "Iface\tDestination\tGateway \tFlags\n"
+        f"eth0\t00000000\t{listed(f'{network}.1')}\t0003\n"
+        f"eth0\t{listed(f'{network}.0')}\t00000000\t0001\n"
+    )
+    monkeypatch.setattr(proxy, "ROUTES", tmp_path / "route")
+    monkeypatch.setenv("FORWARDED_ALLOW_IPS", services["api"]["environment"]["FORWARDED_ALLOW_IPS"])
+    assert (client_seen(f"{network}.1"), client_seen(f"{network}.5")) == ("192.168.16.200", f"{network}.5")
+
+
+def test_every_setting_of_a_server_reaches_the_containers(services):
+    named = {ENV_PREFIX + name.upper() for name in Settings.model_fields.keys() - {"data_dir"}}
+    assert named <= services["worker-gpu"]["environment"].keys()

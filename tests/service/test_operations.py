@@ -4,6 +4,7 @@ import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import timedelta
 
 import pytest
 import structlog
@@ -13,12 +14,13 @@ from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
 
-from app.core import health, logs, screenings
+from app.core import health, logs, outcomes, provider, screenings
 from app.core.backend import Backend
 from app.core.errors import Conflict
 from app.core.settings import Settings
-from app.core.tables.base import Base
-from tests.service.inprocess import activate_model, finish_next
+from app.core.tables.base import Base, now
+from app.core.tables.work import WorkerRow
+from tests.service.inprocess import activate_model, claim_next, finish_next
 from tests.service.stack import FACESCREEN, clean_environment, post_scan
 from tests.service.standin.science import refused, scored
 
@@ -94,16 +96,38 @@ def test_readiness_needs_a_worker_and_a_model_that_it_can_load(backend, client_f
     assert all(backend.queue.reachable() for _ in range(40))
 
 
+def metrics(client):
+    return {
+        (sample.name.removeprefix("facescreen_"), *sample.labels.values()): sample.value
+        for family in text_string_to_metric_families(client.get("/metrics").text)
+        for sample in family.samples
+    }
+
+
+def test_an_alert_sees_the_first_failure_as_a_rise_from_zero(backend, clinic, model):
+    before = metrics(clinic)
+    codes = ["crashed", "timed_out", "out_of_memory", "internal_error"]
+    assert [before["failures_total", code] for code in codes] == [0] * 4
+    assert (before["screenings_total", "failed"], before["flagged_total", model]) == (0, 0)
+    post_scan(clinic, b"scan")
+    while claim := claim_next(backend):
+        with backend.transaction() as db:
+            outcomes.fail(db, claim, "timed_out")
+    assert [metrics(clinic)["failures_total", code] for code in codes] == [0, 1, 0, 0]
+
+
+def test_a_worker_that_reported_before_the_clock_went_back_is_not_alive(backend):
+    with backend.transaction() as db:
+        db.add(WorkerRow(name="gone", pid=1, seen_at=now() + timedelta(hours=1)))
+    assert not health.readiness(backend).worker
+
+
 def test_metrics_give_queue_age_stage_times_refusals_and_flag_rate(backend, clinic, model):
     for _ in range(6):
         post_scan(clinic, b"scan")
     for outcome in (scored(99), scored(1), scored(2), scored(3), refused()):
         finish_next(backend, outcome)
-    samples = {
-        (sample.name.removeprefix("facescreen_"), *sample.labels.values()): sample.value
-        for family in text_string_to_metric_families(clinic.get("/metrics").text)
-        for sample in family.samples
-    }
+    samples = metrics(clinic)
     assert (samples["queue_length",], samples["flag_rate", model]) == (1, 0.25)
     assert samples["queue_age_seconds",] > 0
     assert (samples["screenings_total", "scored"], samples["refusals_total", "no_face_found"]) == (4, 1)
@@ -149,3 +173,11 @@ def test_logs_are_json_with_request_ids_and_no_patient_data(clinic, logged, monk
     assert requests[0]["request_id"] == accepted.headers["X-Request-ID"] == "from-the-proxy"
     [bug] = [line for line in lines if line["event"] == "request_failed"]
     assert (bug["request_id"], bug["error"]) == (failed.json()["request_id"], "RuntimeError")
+
+
+@pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
+def test_a_bug_on_the_site_is_a_page_with_the_request_id(client_for, monkeypatch):
+    monkeypatch.setattr(provider, "name", lambda db: 1 / 0)
+    reply = client_for().get("/sign-in")
+    assert (reply.status_code, reply.headers["Content-Type"]) == (500, "text/html; charset=utf-8")
+    assert "The service met an error" in reply.text and reply.headers["X-Request-ID"] in reply.text
