@@ -127,26 +127,34 @@ def _fill(values: Array, corners: Array, size: tuple[int, int]) -> tuple[Array, 
     top, middle, bottom = (values.take(corner, 1) for corner in corners)
     first_row, end_row = np.ceil(top[1]).clip(0, height), np.ceil(bottom[1]).clip(0, height)
     rows_each = (end_row - first_row).astype(np.intp)
-    top, middle, bottom = (corner.repeat(rows_each, 1) for corner in (top, middle, bottom))
-    row = first_row.repeat(rows_each) + _count_within(rows_each)
+    upper, long, lower = middle - top, bottom - top, bottom[:2] - middle[:2]
+    leans = [edge[0] / _nonzero(edge[1]) for edge in (upper, long, lower)]
+    # The values' change from row to row down the long edge, and from column to column.
+    down = long[2:] / _nonzero(long[1])
+    across = (upper[2:] - down * upper[1]) / _nonzero(upper[0] - leans[1] * upper[1])
+    per_triangle = np.vstack([first_row, top[:2], middle[:2], *leans, top[2:], down, across])
+    per_row = per_triangle.repeat(rows_each, 1)
+    row, top_x, top_y, middle_x, middle_y, upper_lean, long_lean, lower_lean = per_row[:8]
+    at_top, down, across = np.split(per_row[8:], 3)
+    row += _count_within(rows_each)
 
-    one_end = _edge_at(top, bottom, row)
-    other_end = _edge_at(np.where(row < middle[1], top, bottom), middle, row)
-    first = np.ceil(np.minimum(one_end[0], other_end[0])).clip(0, width)
-    pixels_each = (np.ceil(np.maximum(one_end[0], other_end[0])).clip(0, width) - first).astype(np.intp)
-    span = other_end[0] - one_end[0]
-    slopes = (other_end[2:] - one_end[2:]) / np.where(span == 0, 1, span)
-    starts = one_end[2:] + slopes * (first - one_end[0])
+    one_end = top_x + long_lean * (row - top_y)
+    other_end = middle_x + np.where(row < middle_y, upper_lean, lower_lean) * (row - middle_y)
+    first = np.ceil(np.minimum(one_end, other_end)).clip(0, width)
+    pixels_each = (np.ceil(np.maximum(one_end, other_end)).clip(0, width) - first).astype(np.intp)
+    starts = at_top + down * (row - top_y) + across * (first - one_end)
 
     along = _count_within(pixels_each)
     pixels = ((row * width + first).repeat(pixels_each) + along).astype(np.intp)
-    return pixels, list(starts.repeat(pixels_each, 1) + slopes.repeat(pixels_each, 1) * along)
+    filled = across.repeat(pixels_each, 1)
+    filled *= along
+    filled += starts.repeat(pixels_each, 1)
+    return pixels, list(filled)
 
 
-def _edge_at(start: Array, end: Array, row: Array) -> Array:
-    rise = end[1] - start[1]
-    crossing: Array = start + (end - start) * ((row - start[1]) / np.where(rise == 0, 1, rise))
-    return crossing
+def _nonzero(lengths: Array) -> Array:
+    """Return lengths in pixels that are safe to divide by. One too short to matter becomes long."""
+    return np.where(np.abs(lengths) < 1e-3, np.float32(1e9), lengths)
 
 
 def _count_within(counts: Array) -> Array:
