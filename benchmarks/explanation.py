@@ -16,8 +16,11 @@ import zstandard
 from safetensors.numpy import load
 from torch import Tensor
 
-from benchmarks.real import ADULTS, DATA, SUBJECTS, path_of
+from benchmarks import alterations
+from benchmarks.real import DATA, NINE_ADULTS, SUBJECTS, path_of, real_scan, upright
+from benchmarks.signs import registration_of
 from benchmarks.tables import print_table
+from models.anatomy import REGIONS
 from models.bundle.contents import Bundle
 from models.bundle.files import load_starter
 from models.export import viewer
@@ -25,6 +28,7 @@ from models.geometry.mesh import Array
 from models.geometry.template import Template
 from models.pipeline import screen
 from models.result import Outcome, Result
+from models.scan.writing import write_ply
 from models.simulation.conditions import plant
 from models.simulation.population import load_population
 from models.simulation.scans import make_scan
@@ -36,6 +40,14 @@ BUMP_SD_MM = 13.0
 SEED = 61
 # The heatmap's peak is on a change where the surface moved the same way, by this part of the change's size.
 ON_THE_CHANGE = 0.3
+# Signs planted in real adults, with the start of the region's name and a word that its sentence must hold.
+SIGNS = {
+    alterations.small_jaw: ("chin", "less prominent"),
+    alterations.bossing: ("forehead", "more prominent"),
+    alterations.proptosis: ("eye", "more prominent"),
+    alterations.flat_midface: ("midface", "less prominent"),
+    alterations.cleft: ("mouth", "upper lip"),
+}
 Shape = Callable[[Template, str], Tensor]
 
 
@@ -99,6 +111,31 @@ def control_scans(count: int) -> Iterator[tuple[bytes, Subject]]:
     return ((make_scan(template, face, rng).ply(), subject) for face, subject in people(count, SEED + 1))
 
 
+def meshmonk_scans() -> Iterator[tuple[bytes, Subject]]:
+    """Unaffected faces from another laboratory's simulator."""
+    faces = np.load(DATA / "meshmonk" / "simulated-faces.npz")
+    for vertices, age, code in zip(faces["vertices"], faces["age"], faces["sex_code"], strict=True):
+        yield (
+            write_ply(vertices, faces["triangles"], {}),
+            Subject(float(age), "male" if code == 1 else "female"),
+        )
+
+
+def sign_rows(bundle: Bundle) -> Iterator[list[object]]:
+    rng, found = np.random.default_rng(SEED), {name: registration_of(name) for name in NINE_ADULTS}
+    for alter, (region, words) in SIGNS.items():
+        hits = []
+        for name, each in found.items():
+            sitter = alterations.Sitter(
+                upright(real_scan(name), each), each.face_mm.double().numpy(), bundle.template
+            )
+            scan = alter(sitter, rng)
+            result = screen(write_ply(scan.vertices, scan.triangles, {}), SUBJECTS[name], bundle).result
+            first = result and result.regions[0]
+            hits.append(bool(first and first.name.startswith(region) and words in first.direction))
+        yield [alter.__name__, share(hits)]
+
+
 def unaffected(bundle: Bundle, scans: Iterator[tuple[bytes, Subject]]) -> list[Unaffected]:
     outcomes = (screen(data, subject, bundle) for data, subject in scans)
     return [
@@ -122,14 +159,12 @@ def planted_rows(bundle: Bundle, count: int) -> Iterator[list[object]]:
 
 
 def unaffected_row(name: str, faces: Sequence[Unaffected]) -> list[object]:
-    z = np.array([each.z for face in faces for each in face.result.measurements])
-    peaks = [face.peak_mm for face in faces]
+    peaks, firsts = [face.peak_mm for face in faces], [face.result.regions[0].name for face in faces]
     return [
         name,
-        share([not face.result.findings for face in faces]),
-        f"{np.sqrt(np.mean(z**2)):.2f}",
         f"{np.median(peaks):.1f} mm",
         share([peak < 2 for peak in peaks]),
+        *map(firsts.count, REGIONS),
     ]
 
 
@@ -145,8 +180,10 @@ def main() -> None:
     print_table(header, planted_rows(bundle, options.people))
     groups = {"Simulated controls": control_scans(options.controls)}
     if DATA.is_dir():
-        groups["Real adults"] = ((path_of(name).read_bytes(), SUBJECTS[name]) for name in ADULTS)
-    header = ["Faces", "No suggested term", "RMS z-score", "Heatmap's median peak", "Peak under 2 mm"]
+        groups["Real adults"] = ((path_of(name).read_bytes(), SUBJECTS[name]) for name in NINE_ADULTS)
+        groups["MeshMonk's simulated faces"] = meshmonk_scans()
+        print_table(["Sign in a real adult", "Named first"], sign_rows(bundle))
+    header = ["Faces", "Heatmap's median peak", "Peak under 2 mm", *(f"`{name}` first" for name in REGIONS)]
     print_table(header, [unaffected_row(name, unaffected(bundle, scans)) for name, scans in groups.items()])
     files = screen(*next(control_scans(1)), bundle).files.values()
     whole, packed = sum(map(len, files)), sum(len(zstandard.compress(each)) for each in files)

@@ -6,7 +6,7 @@ import click
 
 COMMANDS = (
     "demo", "serve", "worker", "keys", "accounts", "models", "migrate", "submit",
-    "screen", "batch", "register", "train", "evaluate", "mpca", "simulate",
+    "screen", "change", "batch", "register", "train", "evaluate", "mpca", "simulate",
 )  # fmt: skip
 
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from models.anatomy import LANDMARKS, REGIONS
 from models.explanation.maps import Maps, dot
-from models.explanation.sentences import Patch, describe, place_of
+from models.explanation.places import Place, place_of
+from models.explanation.sentences import Patch, describe
 from models.explanation.surface import vertex_areas
 from models.geometry.mesh import Array
 from models.geometry.template import Template
@@ -47,7 +48,7 @@ def _core(vertices: Array, maps: Maps) -> Array:
     return core
 
 
-def _patch(maps: Maps, vertices: Array, weights: Array, place: tuple[str, bool]) -> Patch:
+def _patch(maps: Maps, vertices: Array, weights: Array, place: Place) -> Patch:
     normals, face, out = maps.normals[vertices], maps.face_mm[vertices], maps.gradient_mm[vertices]
     of_size = maps.of_size_mm[vertices]
     shape = maps.step_mm[vertices] - of_size
@@ -56,5 +57,5 @@ def _patch(maps: Maps, vertices: Array, weights: Array, place: tuple[str, bool])
     columns = [out, sliding[:, 0] * np.sign(face[:, 0]), sliding[:, 1], dot(of_size, normals), plain]
     out_mm, aside_mm, up_mm, size_mm, plain_mm = (np.stack(columns) @ weights / weights.sum()).tolist()
     return Patch(
-        *place, round(out_mm, 2), aside_mm, up_mm, size_mm * out_mm > out_mm**2 / 2, plain_mm * out_mm < 0
+        place, round(out_mm, 2), aside_mm, up_mm, size_mm * out_mm > out_mm**2 / 2, plain_mm * out_mm < 0
     )

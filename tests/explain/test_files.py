@@ -2,6 +2,7 @@
 
 import io
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,7 +16,8 @@ from benchmarks.explanation import broad, control_scans, planted, unaffected
 from models.anthropometry.norms import size_advice
 from models.anthropometry.rules import MINOR_Z
 from models.export.refusal import refusal_files
-from models.pipeline import screen
+from models.hints import Hints
+from models.pipeline import describe, render, score, screen
 from models.scan import Scan
 from models.scan.writing import write_ply
 from models.simulation.conditions import plant
@@ -90,11 +92,13 @@ def test_the_morphs_lower_and_raise_the_score(outcome, starter):
     assert set(scene.geometry) == set(PARTS)
     assessed = torch.from_numpy(viewed(outcome.files)[1]["assessed"]).bool()
     faces_mm = {name: 1000 * torch.tensor(scene.geometry[name].vertices) for name in PARTS}
-    score = {name: starter.scorer.assess(face, assessed, SUBJECT).headline for name, face in faces_mm.items()}
-    assert score["heatmap"].score == pytest.approx(outcome.result.outlier.score, abs=0.05)
-    assert score["expected"].score < 0
-    assert score["normalised"].score < score["heatmap"].score - 1
-    assert score["caricature"].score > score["heatmap"].score
+    scores = {
+        name: starter.scorer.assess(face, assessed, SUBJECT).headline for name, face in faces_mm.items()
+    }
+    assert scores["heatmap"].score == pytest.approx(outcome.result.outlier.score, abs=0.05)
+    assert scores["expected"].score < 0
+    assert scores["normalised"].score < scores["heatmap"].score - 1
+    assert scores["caricature"].score > scores["heatmap"].score
 
 
 def test_every_mesh_names_its_model_and_reference(outcome):
@@ -116,6 +120,68 @@ def test_the_front_picture_shows_the_left_cheek_on_the_viewers_right(outcome):
     )
     assert np.nonzero(front[..., 0] - front[..., 2] > 50)[1].mean() > 0.7 * front.shape[1]
     assert (side[..., 0] - side[..., 2] > 50).sum() > 500
+
+
+def pixels(files, name):
+    return np.asarray(Image.open(io.BytesIO(files[name])).convert("RGB")).astype(int)
+
+
+def test_the_z_score_and_asymmetry_maps_are_at_print_resolution(outcome):
+    z, asymmetry = (pixels(outcome.files, name)[:760] for name in ("z_score.png", "asymmetry.png"))
+    assert z.shape[1] / 57 * 25.4 >= 300
+    assert np.nonzero(z[..., 0] - z[..., 2] > 90)[1].mean() > 0.7 * z.shape[1]
+    assert np.nonzero(asymmetry[..., 2] - asymmetry[..., 0] > 90)[1].mean() < 0.3 * z.shape[1]
+    assert "landmarks.png" not in outcome.files
+
+
+def test_the_asymmetry_map_is_grey_opposite_a_hole_too(starter, scan):
+    found = starter.registrar.register(scan)
+    found = replace(found, assessed=~starter.template.region("cheek_r"), sure=False)
+    files = render(
+        scan, found, describe(found, score(found, SUBJECT, starter), SUBJECT, starter).maps, starter
+    )
+    right, left = (np.s_[430:470, columns] for columns in (np.s_[110:140], np.s_[540:570]))
+    grey = {
+        name: [
+            bool(
+                (pixels(files, name)[side].max(2) <= 128).all()
+                and np.ptp(pixels(files, name)[side], axis=2).max() == 0
+            )
+            for side in (right, left)
+        ]
+        for name in ("front.png", "asymmetry.png")
+    }
+    assert grey == {"front.png": [True, False], "asymmetry.png": [True, True]}
+    assert "landmarks.png" in files
+
+
+def test_an_infant_gets_the_asymmetry_map_and_her_landmarks_with_the_placed_one_marked(
+    starter, scan, outcome
+):
+    hints = Hints(points=(("ch_l", outcome.geometry.landmarks["ch_l"]),))
+    infant = screen(write_ply(scan.vertices, scan.triangles, {}), Subject(0.5, "male"), starter, hints)
+    about, arrays, _ = viewed(infant.files)
+    assert set(infant.files) == {"asymmetry.png", "landmarks.png", "viewer.safetensors"}
+    assert (list(about["scales"]), "z" in arrays) == (["asymmetry"], False)
+    assert starter.template.region("cheek_l")[arrays["asymmetry"].argmax()]
+    views = np.split(pixels(infant.files, "landmarks.png")[:760], 3, axis=1)
+    (right_rows, _), (rows, columns), (left_rows, _) = (
+        np.nonzero((each == (213, 94, 0)).all(2)) for each in views
+    )
+    assert (len(right_rows), len(left_rows) > 100) == (0, True)
+    assert columns.min() > 340 + 50
+    assert rows.min() > 380 + 50
+
+
+def test_a_mirrored_export_is_shown_the_right_way_round_and_its_ply_faces_outward(starter, scan):
+    vertices = scan.vertices * (-1, 1, 1)
+    outcome = screen(write_ply(vertices, scan.triangles[:, ::-1], {}), SUBJECT, starter, Hints(mirrored=True))
+    about, arrays, in_scan = viewed(outcome.files)
+    assert np.median(KDTree(vertices).query(in_scan)[0]) < 0.001
+    assert np.median(KDTree(arrays["scan"]).query(arrays["face"])[0]) * about["step_mm"] < 2
+    assert arrays["face"][arrays["gradient"].argmax(), 0] > 0
+    mesh = opened(outcome, "heatmap.ply")
+    assert ((mesh.triangles_center - mesh.centroid) * mesh.face_normals).sum(1).mean() > 0.02
 
 
 def test_the_viewers_scan_maps_back_onto_the_file(outcome, scan):

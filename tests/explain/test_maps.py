@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 import torch
 
+from models.anatomy import LANDMARKS, REGIONS
 from models.explanation.maps import make_maps
+from models.explanation.places import Place, place_of
 from models.explanation.regions import rank_regions
 from models.explanation.sentences import Patch, describe
 from models.explanation.step import Step
@@ -101,7 +103,31 @@ def test_a_sentence_does_not_contradict_the_z_score_map(template, norms):
     ],
 )
 def test_sentences_name_only_the_main_differences(share, moves_mm, sentence):
-    assert describe("chin", share, [Patch("chin", False, *moves_mm, False, False)]) == f"The chin {sentence}"
+    assert describe("chin", share, [Patch(Place("chin"), *moves_mm, False, False)]) == f"The chin {sentence}"
+
+
+@pytest.mark.parametrize(
+    ("landmark", "shift_mm", "name"),
+    [
+        ("g", (0, 0), "base of the forehead"),
+        ("g", (-35, 20), "right side of the forehead"),
+        ("pi_l", (0, 3), "left eye"),
+        ("ex_r", (-6, 0), "right orbital rim"),
+        ("ex_l", (16, 0), "left temple"),
+        ("n", (0, -8), "nasal bridge"),
+        ("prn", (0, 0), "nasal tip"),
+        ("ac_l", (10, 3), "left midface"),
+        ("ch_r", (0, 0), "right corner of the mouth"),
+        ("li", (0, 2), "lower lip"),
+        ("pg", (0, 0), "chin"),
+    ],
+)
+def test_a_patch_is_named_for_where_it_lies(template, landmark, shift_mm, name):
+    points = template.vertices_mm.numpy()
+    at = dict(zip(LANDMARKS, template.landmarks(template.vertices_mm).numpy(), strict=True))
+    near = np.linalg.norm(points[:, :2] - at[landmark][:2] - shift_mm, axis=1).argsort()[:6]
+    heights = {each: point[1] for each, point in at.items()}
+    assert place_of(REGIONS[template.regions[near[0]]], points[near], np.ones(6), heights).name == name
 
 
 def test_controls_have_standard_z_maps(population, template, norms):

@@ -102,7 +102,7 @@ def test_a_groove_in_the_lip_names_the_mouth_and_the_lip(starter, typical, x_mm,
     groove = torch.exp(-reach.square().sum(1, keepdim=True) / 2) * torch.tensor([0, 0, -6.0])
     first = explained(starter, typical + groove)[2][0]
     assert first.name == "mouth"
-    assert first.direction.startswith(f"The {side} upper lip is")
+    assert first.direction.startswith(f"The {side} upper lip is grooved")
 
 
 @pytest.mark.skipif(not DATA.is_dir(), reason="needs the public scans")
