@@ -13,7 +13,7 @@ from models.anthropometry.measurements import DEFINITIONS
 from models.anthropometry.sites import seen_points
 from models.cohort.manifest import ListedScan, Manifest
 from models.geometry.template import Template
-from models.pca.labels import SPECIMENS_FILE
+from models.pca.labels import ESTIMATED_COLUMN, SPECIMENS_FILE
 from models.registration.mirror import MIRROR
 from models.registration.registration import Registration
 from models.result import MM_PER_UNIT, Geometry, Units
@@ -75,4 +75,4 @@ def _specimens(faces: Sequence[FaceRow], manifest: Manifest) -> bytes:
         rows.append(
             (face.listed.id, *(cells.get(key) for key in labels), face.units, " ".join(face.estimated))
         )
-    return csv_bytes(("id", *labels.values(), "scan_units", "estimated_landmarks"), rows)
+    return csv_bytes(("id", *labels.values(), "scan_units", ESTIMATED_COLUMN), rows)

@@ -55,10 +55,7 @@ class Choices:
             raise click.BadParameter(message, param_hint="--column")
         mapped = {heading: name for heading, _, name in (each.rpartition("=") for each in self.column)}
         manifest = read_manifest(path, Reading(uses, optional, mapped, self.ignore, self.control, self.case))
-        used = (
-            name if name == each else f"{each} (as {name})" for name, each in manifest.columns_used().items()
-        )
-        click.echo(printable(f"Columns used: {', '.join(used)}"))
+        click.echo(printable(f"Columns used: {', '.join(manifest.columns_used())}"))
         click.echo(printable(f"Columns ignored: {', '.join(manifest.columns_ignored()) or 'none'}"))
         return manifest
 

@@ -131,10 +131,9 @@ def _device() -> str:
 
     name = os.environ.get("FACESCREEN_DEVICE", "").strip() or "auto"
     try:
-        choose(name)
+        return str(choose(name))  # Chosen once, so that other processes do not each try the GPU.
     except ValueError as error:
         raise WrongInput(f"FACESCREEN_DEVICE cannot be used. {error}") from None
-    return name
 
 
 def cache_folder(given: Path | None, out: Path) -> Path:

@@ -36,11 +36,13 @@ def _details(result: Result) -> list[list[str | None]]:
     ]
     # Every face has a most unusual region, and naming it in a typical face would suggest a finding.
     regions = result.regions[:LISTED_REGIONS] if result.outlier.flagged else []
+    # That a group was ignored has been said already.
+    advice = [each.message for each in result.quality.advice if each.code != "group_ignored"]
     return [
         [wording.standing(result.outlier), *table, wording.size_and_shape(result)],
         _listed("Regions, by share of the difference:", [f"{r.share:>3.0%} {r.direction}" for r in regions]),
         _listed("Suggested terms:", [f"{f.label} ({f.id}). {f.evidence}" for f in result.findings]),
-        [wording.quality(result), *(advice.message for advice in result.quality.advice)],
+        [wording.quality(result), *advice],
     ]
 
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from facescreen.correspondence import MaskFile
     from models.cohort.sources import ModelSource
 
-LEFT_OUT_FILE = "left_out.csv"
+REFUSED_FILE = "refused.csv"
 
 
 @click.command()
@@ -28,7 +28,7 @@ def register(
     """Bring every scan of a manifest into correspondence.
 
     MANIFEST is a CSV or Excel table with the columns id and scan. No age or sex is needed.
-    Exits 0 once every row is registered or listed in left_out.csv.
+    Exits 0 once every row is registered or listed in refused.csv.
     """
     from tqdm import tqdm
 
@@ -42,7 +42,7 @@ def register(
     scans = [row for row in rows if isinstance(row, ListedScan)]
     faces, missed = [], [row for row in rows if isinstance(row, LeftOut)]
     meshes = {id: f"meshes/{name}.ply" for id, name in safe_names(scan.id for scan in scans).items()}
-    names = [*meshes.values(), LEFT_OUT_FILE, *TABLE_FILES]
+    names = [*meshes.values(), REFUSED_FILE, *TABLE_FILES]
     with Outputs(out, "register", names, [template, *listed.files()]).replacing() as writer:
         running = correspondence.run(scans, source, mask, jobs)
         for done in tqdm(running, "Registering", len(scans), unit="scan", **options.bar_settings()):
@@ -51,9 +51,9 @@ def register(
             else:
                 writer.write({meshes[done.face.listed.id]: done.ply})
                 faces.append(done.face)
-        writer.write({LEFT_OUT_FILE: manifests.left_out_table(missed)})
+        writer.write({REFUSED_FILE: manifests.left_out_table(missed)})
         writer.write(face_tables(faces, listed, with_z=False))
-    manifests.list_left_out(missed, out / LEFT_OUT_FILE)
+    manifests.list_left_out(missed, out / REFUSED_FILE)
     click.echo(f"Registered {len(faces)} of {len(rows)}. Wrote meshes/, {', '.join(TABLE_FILES)} in {out}")
     if partial := sum(bool(face.estimated) for face in faces):
         click.echo(

@@ -59,3 +59,5 @@ def simulate(
             rows.append([id, f"{id}.ply", sample.age_years, sample.sex, id, sample.label])
         writer.write({"manifest.csv": csv_bytes(["id", "scan", "age", "sex", "person", "diagnosis"], rows)})
     click.echo(f"Wrote {count} simulated scan{'s' * (count != 1)} and {out / 'manifest.csv'}")
+    if cases := sum(bool(row[-1]) for row in rows):
+        click.echo(f"Controls: {count - cases}. Cases: {cases}. For controls only, give --affected 0.")

@@ -249,11 +249,17 @@ class Manifest:
             )
         return next(iter(units), "years")
 
-    def columns_used(self) -> dict[str, str]:
-        """Return the heading of each column that is used, by what it is used as."""
-        named = {"age": f"age in {self._age_unit}"} if "age_unit" not in self.table.columns else {}
-        used = (each for each in self.table.columns.items() if each[0] in self.reading.uses)
-        return {named.get(key, key): heading for key, heading in used}
+    def columns_used(self) -> list[str]:
+        """Return the heading of each column that is used, with what it is used as."""
+        used = []
+        for key, heading in self.table.columns.items():
+            if key in self.reading.uses:
+                unit = (
+                    [f"in {self._age_unit}"] if key == "age" and "age_unit" not in self.table.columns else []
+                )
+                remark = " ".join([*([] if folded(heading) == key else [f"as {key}"]), *unit])
+                used.append(f"{heading} ({remark})" if remark else heading)
+        return used
 
     def columns_ignored(self) -> list[str]:
         unused = (each for each in self.table.columns.items() if each[0] not in self.reading.uses)

@@ -7,11 +7,12 @@ from dataclasses import replace
 from pathlib import PureWindowsPath
 
 from models.pca.specimens import Collection
-from models.tables.reading import Row, Table, folded
+from models.tables.reading import Row, Table, column_key, folded
 from models.tables.sheets import InvalidTable
 
 # What `register` and `batch` write beside their landmarks.
 SPECIMENS_FILE = "specimens.csv"
+ESTIMATED_COLUMN = "estimated_landmarks"
 _EXTENSION = re.compile(
     r"\.(?:jpe?g|png|tiff?|bmp|gif|webp|heic|nef|cr2|dcm|obj|ply|stl|glb|off)$", re.IGNORECASE
 )
@@ -30,7 +31,10 @@ def labelled(collection: Collection, labels: Table, *other_names: Sequence[str])
             raise InvalidTable(row.overflow_message)
         else:
             specimens.append(replace(specimen, labels={**specimen.labels, **row.cells}))
-    return Collection(collection.columns | labels.columns, specimens, left_out, [*collection.notes, note])
+    notes = [*collection.notes, note]
+    if partly := [each.name for each in specimens if each.labels.get(column_key(ESTIMATED_COLUMN))]:
+        notes.append(f"Some landmarks are estimated, and not seen, in {len(partly)}: {', '.join(partly)}.")
+    return Collection(collection.columns | labels.columns, specimens, left_out, notes)
 
 
 def file_stem(text: str) -> str:

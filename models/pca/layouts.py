@@ -21,6 +21,8 @@ LONG_COLUMNS = {
     "landmark": ("landmark name", "point", "lm"),
     **{axis: (f"{axis} mm", f"{axis} coordinate", f"{axis} coord") for axis in "xyz"},
 }
+# In a wide table, such a column names the specimen. Failing that, the first does.
+ID_KEYS = ("id", "identifier", "specimen", "name")
 # x1, X.1 and x_prn; 1.X, prn_x and prn x; and MorphoJ's own, which does not say the axis.
 _AXIS_FIRST = re.compile(r"(?P<axis>[xyz])(?:[ _.-]|(?=\d))(?P<name>.+)", re.IGNORECASE)
 _AXIS_LAST = re.compile(r"(?P<name>.+?)(?:[ _.-]|(?<=\d))(?P<axis>[xyz])", re.IGNORECASE)
@@ -93,10 +95,10 @@ def _from_wide(table: Table, dimensions: int | None) -> Collection:
         placed, table.numbers([each[2] for each in placed], axes), strict=True
     ):
         points[index][name] = point
-    names = [
-        next((row[key] for key in columns if columns[key]), "") or f"in row {row.number}"
-        for row in table.rows
-    ]
+    named = sorted(
+        (key for key in columns if columns[key]), key=lambda key: column_key(columns[key]) not in ID_KEYS
+    )
+    names = [next((row[key] for key in named), "") or f"in row {row.number}" for row in table.rows]
     labels = [{key: row[key] for key in columns} for row in table.rows]
     return Collection(columns, list(map(Specimen, names, labels, without_codes(points))))
 

@@ -125,7 +125,8 @@ def _complete(
     specimens: Sequence[Specimen], left_out: list[tuple[str, str]]
 ) -> tuple[list[str], list[Specimen]]:
     """Return the landmarks that most specimens have, and the specimens that have all of those."""
-    counts = Counter(name for each in specimens for name in each.points)
+    fullest_first = sorted(specimens, key=lambda each: -len(each.points))  # It sets the landmarks' order.
+    counts = Counter(name for each in fullest_first for name in each.points)
     landmarks = [name for name, count in counts.items() if 2 * count > len(specimens)]
     if len(landmarks) < MIN_LANDMARKS:
         raise InvalidTable(

@@ -24,7 +24,7 @@ def test_tables_that_mpca_reads_as_they_are(run, scan, samples, tmp_path, read_c
     (tmp_path / "m.csv").write_text("\n".join(lines))
     out = tmp_path / "out"
     assert "Registered 6 of 7" in run("register", tmp_path / "m.csv", "--out", out).stdout
-    assert [row["code"] for row in read_csv(out / "left_out.csv")] == ["file_not_found"]
+    assert [row["code"] for row in read_csv(out / "refused.csv")] == ["file_not_found"]
 
     expected = facescreen.register(scan.vertices, scan.faces)
     mesh = trimesh.load(out / "meshes/north-metres.ply", process=False)
@@ -38,8 +38,9 @@ def test_tables_that_mpca_reads_as_they_are(run, scan, samples, tmp_path, read_c
     assert float(read_csv(out / "measurements.csv")[0]["en_r-en_l"]) == pytest.approx(width, abs=0.2)
 
     monkeypatch.setattr("models.pca.plots.plots", lambda analysis: {})
-    output = run("mpca", out / "landmarks.csv", "--by", "site", "--out", tmp_path / "mpca").stdout
+    output = run("mpca", out / "landmarks.csv", "--by", "site", "--out", out).stdout
     assert f"6 specimens in 2 groups, with {len(LANDMARKS)} landmarks in 3D" in output
+    assert "estimated" not in output
 
 
 def test_faces_on_the_users_own_mask(run, scan, starter, tmp_path):
@@ -58,3 +59,11 @@ def test_faces_on_the_users_own_mask(run, scan, starter, tmp_path):
     assert np.array_equal(mesh.faces, mask.faces)
     ours = facescreen.register(scan.vertices, scan.faces).vertices[order]
     assert np.median(np.linalg.norm(mesh.vertices - ours, axis=1)) < 1
+
+
+def test_estimated_landmarks_are_named_and_not_measured(run, scan, tmp_path, read_csv):
+    scan.export(tmp_path / "a.ply")
+    (tmp_path / "m.csv").write_text("scan,leave_out\na.ply,mouth")
+    assert "estimated" in run("register", tmp_path / "m.csv", "--out", tmp_path / "out").stdout
+    assert "sto" in read_csv(tmp_path / "out/specimens.csv")[0]["estimated_landmarks"].split()
+    assert read_csv(tmp_path / "out/measurements.csv")[0]["ch_r-ch_l"] == ""

@@ -88,10 +88,7 @@ def test_train_then_evaluate_the_bundle(run, manifest, tmp_path, read_csv):
     assert (model.reference, model.card.people, model.card.ancestry) == ("cohort", CONTROLS, "mixed")
     assert 6 <= model.min_age < model.max_age <= 16
     assert b"patient-" not in out.read_bytes()
-    assert (
-        "Columns used: id, scan, age (as age in years), sex, group, diagnosis\nColumns ignored: none"
-        in output
-    )
+    assert "Columns used: id, scan, age (in years), sex, group, diagnosis\nColumns ignored: none" in output
     assert f"People: {CONTROLS + CASES + 4}. Controls: {CONTROLS + 4}. Cases: {CASES}." in output
 
     first = out.read_bytes()
