@@ -31,6 +31,11 @@ def test_two_faces_are_refused(register, scan, child, placing, first, second):
     assert refusal(register, scene).code == "several_faces"
 
 
+def test_a_face_fused_with_another_is_refused(register, scan, child):
+    scene = scenes.together(child, scan, "touching", np.random.default_rng(2))
+    assert refusal(register, scenes.fused(scene, len(child.vertices))).code == "several_faces"
+
+
 def test_a_severely_affected_child_is_not_passed_over_for_the_adult(register, shared_data):
     child, adult = (scenes.real_face(name)[0] for name in ("crouzon-1", "hairnet"))
     assert (

@@ -18,9 +18,10 @@ from models.registration.locating.candidates import Candidate, CandidateFitter
 from models.registration.locating.scene import SAMPLE_MM, Patches, Scene
 from models.registration.locating.search import Finder, Guesses
 
-# In the template's frame, a head with its hair fits in this ball. The trunk lies below and behind these.
-HEAD_CENTRE_MM, HEAD_RADIUS_MM = (0.0, 10.0, -70.0), 170.0
-TRUNK_TOP_MM, TRUNK_FRONT_MM = -40.0, 40.0
+# In the template's frame, a head with its hair fits in this ellipsoid.
+HEAD_CENTRE_MM, HEAD_RADII_MM = (0.0, 30.0, -80.0), (115.0, 165.0, 140.0)
+# The trunk lies below the throat, and behind a plane that slopes forward from there down the chest.
+THROAT_Y_MM, THROAT_Z_MM, CHEST_SLOPE = -60.0, -25.0, 0.4
 MAX_BUST_MM2 = 2.6e5  # A head and shoulders.
 MIN_FACE_MM2 = 5e3  # Half of a baby's face.
 ON_FACE_MM = 6.0  # The lattice's vertices lie closer together than this.
@@ -129,7 +130,8 @@ def _promising(finder: Finder, guesses: Guesses, limit: float) -> Iterator[Fit]:
 
 def _has_more_than_a_bust(scene: Scene, face: Fit) -> bool:
     points_mm = face.placement.undo(scene.fine.points)
-    offsets = points_mm - points_mm.new_tensor(HEAD_CENTRE_MM)
-    in_trunk = (points_mm[:, 1] < TRUNK_TOP_MM) & (points_mm[:, 2] < TRUNK_FRONT_MM)
-    elsewhere = ~in_trunk & (dot(offsets, offsets) > HEAD_RADIUS_MM**2)
+    offsets = (points_mm - points_mm.new_tensor(HEAD_CENTRE_MM)) / points_mm.new_tensor(HEAD_RADII_MM)
+    below_mm = THROAT_Y_MM - points_mm[:, 1]
+    in_trunk = (below_mm > 0) & (points_mm[:, 2] < THROAT_Z_MM + CHEST_SLOPE * below_mm)
+    elsewhere = ~in_trunk & (dot(offsets, offsets) > 1)
     return bool(scene.area_mm2 > MAX_BUST_MM2 or elsewhere.float().mean() * scene.area_mm2 > MIN_FACE_MM2)
