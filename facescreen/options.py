@@ -1,5 +1,6 @@
 """What the commands that screen, train or analyse share: their options, progress bars and error messages."""
 
+import errno
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -98,9 +99,22 @@ def plain_errors() -> Iterator[None]:
     except (InvalidTable, InTheWay) as error:
         raise WrongInput("\n".join(map(printable, str(error).split("\n")))) from None
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise click.ClickException(
+                "The disk is full. Free some space, and run the command again."
+            ) from None
         if error.filename is None:
             raise
         raise click.ClickException(f"Cannot use {error.filename}: {error.strerror}.") from None
+    except (click.exceptions.Exit, click.Abort):  # These are RuntimeErrors too, and need no torch.
+        raise
+    except RuntimeError as error:
+        from models.cohort.sources import GPU_FULL
+        from models.device import gpu_is_full
+
+        if not gpu_is_full(error):
+            raise
+        raise click.ClickException(GPU_FULL) from None
 
 
 class WrongInput(click.ClickException):

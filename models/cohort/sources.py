@@ -7,12 +7,13 @@ from pathlib import Path
 
 from models.bundle.contents import Bundle
 from models.bundle.files import load_bundle, load_starter
-from models.device import choose
+from models.device import choose, gpu_is_full
 from models.hints import Hints
 from models.result import Refusal, Refused
 from models.scan import scan_bytes
 from models.scan.landmarks import MAX_LANDMARK_BYTES
 
+GPU_FULL = "The GPU ran out of memory. Try again when it is free, or set FACESCREEN_DEVICE=cpu."
 PROCESS_DIED = Refusal(
     code="internal_error",
     message="The process working on this scan ended, perhaps for want of memory. Try fewer --jobs.",
@@ -60,4 +61,4 @@ def internal_error(error: Exception) -> Refusal:
     message = (
         f"FaceScreen failed on this scan ({type(error).__name__}). Run `facescreen screen` on it for details."
     )
-    return Refusal(code="internal_error", message=message)
+    return Refusal(code="internal_error", message=GPU_FULL if gpu_is_full(error) else message)

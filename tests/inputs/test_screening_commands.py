@@ -1,8 +1,11 @@
+import errno
 import json
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
+import torch
 import trimesh
 
 import facescreen
@@ -156,6 +159,15 @@ def test_batch_outlives_a_bug(run, scans, tmp_path, read_csv, monkeypatch):
     (tmp_path / "m.csv").write_text("id,scan,age,sex\na,typical.ply,7,f\n")
     run("batch", tmp_path / "m.csv", "--out", tmp_path)
     assert [row["status"] for row in read_csv(tmp_path / "results.csv")] == ["failed"]
+
+
+@pytest.mark.parametrize(
+    ("error", "words"),
+    [(torch.OutOfMemoryError(), "GPU ran out"), (OSError(errno.ENOSPC, ""), "disk is full")],
+)
+def test_a_passing_fault_is_named(run, scans, monkeypatch, error, words):
+    monkeypatch.setattr("models.pipeline.screen", Mock(side_effect=error))
+    assert words in run("screen", *scans[0], expect=1).stderr
 
 
 def test_batch_never_replaces_its_manifest(run, tmp_path):
