@@ -4,10 +4,8 @@ import json
 import os
 import shutil
 import signal
-import site
 import subprocess
 import sys
-import venv
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,6 +21,7 @@ SOURCES = ("facescreen", "app", "worker", "models", "migrations", "requirements"
 FILES = ("pyproject.toml", "README.md", "LICENSE", "NOTICE", ".gitignore")
 PIP = (sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check")
 OFFLINE = ("--no-deps", "--no-index", "--no-build-isolation")
+DEPENDENCIES = [path for path in sys.path if path.endswith("-packages")]
 MAX_STARTER_BYTES = 15_000_000
 
 
@@ -45,21 +44,27 @@ def repository(tmp_path_factory):
     return folder
 
 
-def install(source, folder):
+def install(source, folder, python=sys.executable):
     """Return the `bin` of a new environment that holds only this package, and sees our dependencies."""
-    venv.create(folder, symlinks=True)
+    run(python, "-m", "venv", "--without-pip", folder)
     run(*PIP, "--python", folder / "bin/python", "install", *OFFLINE, source, env=borrowing_setuptools())
     (packages,) = folder.glob("lib/*/site-packages")
     # Named in a .pth file, a folder's own .pth files are not read, so the checkout stays out of sight.
-    (packages / "dependencies.pth").write_text("\n".join(site.getsitepackages()))
+    (packages / "dependencies.pth").write_text("\n".join(DEPENDENCIES))
     where = run(folder / "bin/python", "-c", "import models; print(models.__file__)", cwd=folder)
     assert Path(where).is_relative_to(packages)
     assert sum(path.stat().st_size for path in packages.rglob("*.safetensors")) <= MAX_STARTER_BYTES
     return folder / "bin"
 
 
+def system_python():
+    """Return the system's own Python, which is 3.11.2 on Debian 12, if it can load our packages."""
+    python = Path("/usr/bin") / f"python{sys.version_info.major}.{sys.version_info.minor}"
+    return python if python.exists() else sys.executable
+
+
 def borrowing_setuptools():
-    return os.environ | {"PYTHONPATH": os.pathsep.join(site.getsitepackages()), "PIP_IGNORE_INSTALLED": "1"}
+    return os.environ | {"PYTHONPATH": os.pathsep.join(DEPENDENCIES), "PIP_IGNORE_INSTALLED": "1"}
 
 
 def is_ready(port):
@@ -67,9 +72,9 @@ def is_ready(port):
         return httpx.get(f"http://127.0.0.1:{port}/readyz").is_success
 
 
-def test_a_wheel_serves_the_main_job(repository, tmp_path):
+def test_a_wheel_serves_the_main_job_on_the_systems_python(repository, tmp_path):
     run(*PIP, "wheel", *OFFLINE, "--wheel-dir", tmp_path, repository)
-    command = install(next(tmp_path.glob("*.whl")), tmp_path / "environment") / "facescreen"
+    command = install(next(tmp_path.glob("*.whl")), tmp_path / "environment", system_python()) / "facescreen"
     options = {"cwd": tmp_path, "env": os.environ | {"FACESCREEN_DATA_DIR": str(tmp_path / "data")}}
     key = run(command, "keys", "create", "--role", "clinic", "--clinic", "north", **options).strip()
     port = free_port()
