@@ -40,8 +40,8 @@ class Size(Plain):
 
 class Region(Plain):
     name: str
-    share: float = Field(description="This region's part of the score, from 0 to 1.")
-    offset_mm: float = Field(description="Positive where it stands further out than in the expected face.")
+    share: float = Field(description="This region's part of the heatmap's squared values, from 0 to 1.")
+    offset_mm: float = Field(description="The heatmap over its strongest patch. Positive is outward.")
     direction: str = Field(description="The difference in plain words.")
 
 

@@ -108,7 +108,7 @@ def _broad(
     evidence = assessment.discount(torch.stack([assessment.comparison.evidence(field) for field in fields]))
     gram = scorer.variation.precision(evidence) @ evidence.T
     amounts = torch.linalg.solve(gram + (RIDGE * gram.diag() + 1e-9).diag(), (fields * gradient).sum((1, 2)))
-    direction = torch.tensordot(amounts, fields, 1)
+    direction: Tensor = torch.tensordot(amounts, fields, 1)
     return direction / _longest(direction)
 
 

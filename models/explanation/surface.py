@@ -28,5 +28,7 @@ def vertex_areas(template: Template) -> Tensor:
 
 def smoothed(template: Template, values: Tensor, seen: Tensor, passes: int) -> Tensor:
     """Average (V,) values with their neighbours that were seen. The result is zero elsewhere."""
-    total, weight = graph_of(template).blur(torch.stack([values * seen, seen.to(values)], 1), passes).T
+    total, weight = (
+        graph_of(template).blur(torch.stack([values * seen, seen.to(values)], 1), passes).unbind(1)
+    )
     return total / weight.clamp_min(1e-6) * seen

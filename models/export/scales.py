@@ -32,7 +32,8 @@ class Scale:
 
     def position(self, values: Array) -> Array:
         """Return where values lie on the scale, from 0 to 1."""
-        return ((values / self.limit).clip(-1, 1) + 1) / 2
+        places: Array = ((values / self.limit).clip(-1, 1) + 1) / 2
+        return places
 
     def paint(self, values: Array, assessed: Array) -> Array:
         """Return (N, 3) sRGB bytes."""

@@ -61,7 +61,10 @@ def face_view(
 ) -> bytes:
     """Return a registered face with its maps, and with other positions of its vertices, by name."""
     positions = {"face": face.vertices_mm, **morphs_mm}
-    arrays = {"triangles": face.triangles.astype(np.uint16), "assessed": face.assessed.astype(np.uint8)}
+    arrays: dict[str, Array] = {
+        "triangles": face.triangles.astype(np.uint16),
+        "assessed": face.assessed.astype(np.uint8),
+    }
     for name, layer in layers.items():
         arrays |= {name: _int16(layer.values * 100), f"{name}_assessed": layer.assessed.astype(np.uint8)}
     if scan is not None:

@@ -14,7 +14,7 @@ MIRROR = np.array([-1.0, 1.0, 1.0])
 
 def reflected_hints(hints: Hints) -> Hints:
     strokes = (
-        stroke.model_copy(update={"centre": tuple((stroke.centre * MIRROR).tolist())})
+        stroke.model_copy(update={"centre": tuple((MIRROR * stroke.centre).tolist())})
         for stroke in hints.strokes
     )
     return replace(hints, strokes=tuple(strokes))

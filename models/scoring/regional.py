@@ -10,43 +10,17 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from models.anatomy import LANDMARKS
-from models.geometry.bumps import bump_fields, spread_over_left
 from models.geometry.template import Template
-from models.scoring.probes import LIP_ROWS, Probes, over_the_upper_lip
+from models.scoring.bump_bank import bump_bank
+from models.scoring.probes import Probes
 from models.scoring.reading import template_reading
 from models.scoring.variation import Variation
 
-
-@dataclass(frozen=True)
-class Bumps:
-    """Gaussian bumps of one width, spread over half the face."""
-
-    width_mm: float
-    count: int
-    slides: bool  # Whether they are also pushed along x, y and z, or only along the normal.
-    # t is multiplied by this. Healthy faces have more small oddities than a Gaussian allows, and fewer broad.
-    credibility: float
-
-
-BUMPS = (Bumps(10.0, 70, False, 0.8), Bumps(17.0, 30, True, 1.0), Bumps(28.0, 10, True, 1.1))
-# A feature changes as a whole more often than a patch at its edge does. Each is a bump midway between two
-# landmarks, with SDs along x, y and z, pushed along the normal, x, y and z.
-FEATURES = {
-    "jaw": (("pg", "gn"), (28.0, 22.0, 50.0)),
-    "upper jaw": (("sn", "ac_l"), (25.0, 15.0, 50.0)),
-    "nose": (("prn", "n"), (10.0, 18.0, 30.0)),
-    "eye": (("en_l", "ex_l"), (12.0, 9.0, 30.0)),
-    "orbit": (("en_l", "ex_l"), (20.0, 16.0, 30.0)),
-}
-FEATURE_CREDIBILITY = 1.1
-# A cleft runs down the upper lip.
-GROOVE_WIDTHS_MM, GROOVE_CREDIBILITY = (2.5, 9.0, 30.0), 0.9
 # Real faces spread more than simulated ones along a pure change of scale, which rests on the rim.
 SCALE_CREDIBILITY = 0.6
-# The prior weight of one filter, or one kind of them, beside a family of bumps. Size is also given apart, and
-# it is what a wrong age or sex spoils first.
-SIZE_WEIGHT, SCALE_WEIGHT, GROOVE_WEIGHT = 0.15, 0.05, 0.3
+# Prior weights, beside 1 for a family of bumps. Size is also given apart, and it is what
+# a wrong age or sex spoils first.
+SIZE_WEIGHT, SCALE_WEIGHT = 0.15, 0.05
 # A crooked nose or one raised brow is common, and most syndromes change both sides alike.
 ONE_SIDED_CREDIBILITY, ONE_SIDED_WEIGHT = 0.8, 0.25
 
@@ -86,9 +60,10 @@ def fit_regional(
     families = [
         (discount(probes.read(centred[None], normals)), 1.0, SIZE_WEIGHT),
         (matched(centred[None]), SCALE_CREDIBILITY, SCALE_WEIGHT),
-        (matched(_features(template)), FEATURE_CREDIBILITY, 1.0),
-        (matched(_grooves(template)), GROOVE_CREDIBILITY, GROOVE_WEIGHT),
-        *((matched(_displacements(template, bumps)), bumps.credibility, 1.0) for bumps in BUMPS),
+        *(
+            (matched(each.fields(template).flatten(0, 1)), each.credibility, each.weight)
+            for each in bump_bank(template)
+        ),
     ]
     filters = torch.nn.functional.normalize(torch.cat([family for family, *_ in families])).half()
     credibility = torch.cat([points.new_full([len(family)], each) for family, each, _ in families])
@@ -107,22 +82,3 @@ def _gains(filters: Tensor, probes: Probes, variation: Variation, evidence: Tens
     both_sides = torch.cat([evidence, probes.mirrored(evidence)])
     variances = torch.maximum(variation.variance_along(sides), (sides @ both_sides.T).square().mean(-1))
     return variances.clamp(min=1).rsqrt()  # A filter may cancel its own mirror image.
-
-
-def _displacements(template: Template, bumps: Bumps) -> Tensor:
-    """Return (J, V, 3) displacements."""
-    fields = bump_fields(template, spread_over_left(template, bumps.count, margin_mm=0.0), bumps.width_mm)
-    return fields.flatten(0, 1) if bumps.slides else fields[:, 0]
-
-
-def _features(template: Template) -> Tensor:
-    points = template.vertices_mm
-    at = dict(zip(LANDMARKS, template.landmarks(points), strict=True))
-    middles = torch.stack([(at[first] + at[second]) / 2 for (first, second), _ in FEATURES.values()])
-    widths = points.new_tensor([[each] for _, each in FEATURES.values()])
-    return bump_fields(template, torch.cdist(middles, points).argmin(1), widths).flatten(0, 1)
-
-
-def _grooves(template: Template) -> Tensor:
-    middle_row = over_the_upper_lip(template).view(len(LIP_ROWS), -1)[len(LIP_ROWS) // 2]
-    return bump_fields(template, middle_row, template.vertices_mm.new_tensor(GROOVE_WIDTHS_MM))[:, 0]

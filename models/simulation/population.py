@@ -36,7 +36,7 @@ NORMED = {
 VARIATION_EXPONENT = 1.5
 # The modes pool many ancestries, which differ most in the broadest of them. Within one, real faces keep these
 # parts of the SD, from the first principal direction to the fiftieth.
-DIRECTION_RANKS, DIRECTION_GAINS = (1, 7, 21, 51), (0.42, 0.54, 0.72, 0.92)
+DIRECTION_RANKS, DIRECTION_GAINS = (1, 7, 21, 51), (0.36, 0.5, 0.72, 0.96)
 BATCH = 50
 
 

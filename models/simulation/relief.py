@@ -20,7 +20,7 @@ BUMP_SPACING = 1.4
 FEATURE_REACH_MM = 12.0
 # Real faces differ less down the middle than at the sides. A layer at least this wide is scaled to match,
 # from the first gain on the midline to the second this far from it.
-BROAD_MM, MIDDLE_GAIN, SIDE_GAIN, SIDE_MM = 20.0, 0.5, 1.3, 70.0
+BROAD_MM, MIDDLE_GAIN, SIDE_GAIN, SIDE_MM = 20.0, 0.35, 1.45, 70.0
 BROW_HEIGHT_MM = 14.0  # Above the upper lid and the eye's outer corner.
 
 
@@ -40,10 +40,10 @@ class Relief:
     """The amplitudes follow a maximum-likelihood fit of such layers to nine real adults."""
 
     layers: tuple[Layer, ...] = (
-        Layer(48.0, 0.0, 0.0, 1.3, 1.3),
+        Layer(48.0, 0.0, 0.0, 1.15, 1.15),
         Layer(24.0, 0.0, 0.0, 0.72, 0.72),
-        Layer(12.0, 0.22, 0.25, 0.52, 0.6),
-        Layer(6.0, 0.15, 0.31, 0.0, 0.52),
+        Layer(12.0, 0.22, 0.25, 0.52, 0.62),
+        Layer(6.0, 0.16, 0.32, 0.0, 0.54),
         Layer(3.0, 0.04, 0.22, 0.0, 0.0),
     )
     asymmetric: float = 0.15  # The part of the variance that differs between left and right.

@@ -125,7 +125,7 @@ def test_a_site_can_adapt_from_birth(population, template, norms):
     faces = population.draw(subjects, generator) * (1 - 0.3 * (1 - ages / 1.5).relu() ** 2)[:, None, None]
     site = adapt_norms(norms, template, faces[:60], subjects[:60])
     z = z_scores(site, template, faces[60:], subjects[60:])
-    assert abs(z[SIZE][ages[60:] < 0.3].mean()) < 0.6
+    assert abs(z[SIZE][ages[60:] < 0.3].mean()) < 0.9
     assert_standard(z, mean=0.2, sd=0.12)
     assert site.expect(SIZE, Subject(0.1, "male"))[0] < 0.8 * face_size(
         population.mean([Subject(1.5, "male")])

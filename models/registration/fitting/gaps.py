@@ -56,7 +56,8 @@ def trace(cloud: Cloud, placement: Placement, points: Tensor, normals: Tensor, i
     """
     stops = torch.arange(-REACH_MM, REACH_MM + 1, STRIDE_MM, device=points.device).repeat(len(points))
     each = len(stops) // len(points)
-    found = measure(cloud, placement, *(a.repeat_interleave(each, 0) for a in (points, normals)), stops)
+    starts, along = points.repeat_interleave(each, 0), normals.repeat_interleave(each, 0)
+    found = measure(cloud, placement, starts, along, stops)
     barred = (found.height_mm < -STRIDE_MM) & ~inward.repeat_interleave(each)
     barred |= found.height_mm.abs() > REACH_MM
     cost = found.miss + STRIDE_COST * found.height_mm.abs() / STRIDE_MM + torch.where(barred, torch.inf, 0)

@@ -116,7 +116,7 @@ class FeatureFinder:
         matches = self._correlations(patches.curvature(surface).flatten(1), pattern)
         # A lopsided pattern does not match itself evenly on both sides, and that is no shift.
         chances = self._posterior(matches) - self._posterior(self._correlations(expected, pattern))
-        shifts = (chances[:, None] @ surface.view(count, -1, 3)[:, self._spots])[:, 0]
+        shifts: Tensor = (chances[:, None] @ surface.view(count, -1, 3)[:, self._spots])[:, 0]
         seen = (skin[:, 0] * (found.miss < 1)).view(count, -1)[:, self._unshifted]
         trust = _ramp(matches.amax(1), *CORRELATION) * _ramp((seen * self._windows).sum(1), *SKIN)
         return (shifts * trust[:, None]).nan_to_num(0, 0, 0)

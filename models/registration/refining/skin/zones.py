@@ -61,7 +61,8 @@ def zones_of(template: Template, graph: Graph) -> Zones:
         eyes = _oval(x - eye[0], y - eye[1], EYE_MM, eye_slack)
         mouth = (x < MOUTH_MM[0] + mouth_slack) & ((y - lip_line).abs() < MOUTH_MM[1] + mouth_slack)
         beneath = downward & template.region("nose")
-        return eyes | mouth | (beneath & ((folded - nostril).norm(dim=1) < NOSTRIL_MM + nostril_slack))
+        nostrils = beneath & ((folded - nostril).norm(dim=1) < NOSTRIL_MM + nostril_slack)
+        return torch.stack([eyes, mouth, nostrils]).any(0)
 
     eyes_and_nose, rim = template.region("eye_r", "eye_l", "nose"), graph.grow(graph.rim(), RIM_RINGS)
     lips = template.region("mouth") | (template.region("midface") & (x < at["ac_l"][0]) & (y < at["sn"][1]))
