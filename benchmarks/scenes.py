@@ -162,9 +162,9 @@ def real_face(name: str) -> tuple[Scan, float]:
     )
 
 
-def two_faces(number: int) -> tuple[str, list[str], Scan]:
+def two_faces(seed: int, number: int) -> tuple[str, list[str], Scan]:
     """Two in three of the faces are resized, and a third of the pairs are two adults."""
-    rng, placing = np.random.default_rng([0, number]), PLACINGS[number % len(PLACINGS)]
+    rng, placing = np.random.default_rng([seed, number]), PLACINGS[number % len(PLACINGS)]
     names, scans = (
         [str(rng.choice(CHILDREN if number % 3 else NINE_ADULTS)), str(rng.choice(NINE_ADULTS))],
         [],
@@ -175,13 +175,13 @@ def two_faces(number: int) -> tuple[str, list[str], Scan]:
     return placing, names, together(scans[0], scans[1], placing, rng)
 
 
-def pair_verdict(number: int) -> tuple[str, str]:
-    placing, _, scan = two_faces(number)
+def pair_verdict(seed: int, number: int) -> tuple[str, str]:
+    placing, _, scan = two_faces(seed, number)
     return placing, verdict(starter(), scan)
 
 
-def fused_verdict(number: int) -> tuple[str, str]:
-    _, names, scan = two_faces(number)
+def fused_verdict(seed: int, number: int) -> tuple[str, str]:
+    _, names, scan = two_faces(seed, number)
     return "touching, again as one piece", verdict(
         starter(), fused(scan, len(real_face(names[0])[0].vertices))
     )
@@ -204,10 +204,12 @@ def single_verdict(name: str) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    pairs = Counter(tuple(kept(f"pair {n}", partial(pair_verdict, n))) for n in range(options.pairs))
-    touching = range(PLACINGS.index("touching"), options.pairs, len(PLACINGS))
-    pairs.update(tuple(kept(f"fused {n}", partial(fused_verdict, n))) for n in touching)
+    seed, numbers = options.seed, range(options.pairs)
+    pairs = Counter(tuple(kept(f"pair {seed} {n}", partial(pair_verdict, seed, n))) for n in numbers)
+    touching = numbers[PLACINGS.index("touching") :: len(PLACINGS)]
+    pairs.update(tuple(kept(f"fused {seed} {n}", partial(fused_verdict, seed, n))) for n in touching)
     print_table(["Two faces", "Outcome", "Scenes"], [(*key, count) for key, count in sorted(pairs.items())])
     names = sorted(path.stem for kind in ("obj", "ply") for path in DATA.glob(f"s*/*.{kind}"))
     singles = Counter(kept(f"single {name}", partial(single_verdict, name)) for name in names)

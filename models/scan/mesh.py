@@ -1,6 +1,6 @@
 """From a file's vertices and polygons to one checked, welded triangle mesh."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal, TypeVar
 
@@ -63,7 +63,7 @@ def check(scan: Scan) -> None:
 def weld(scan: Scan) -> Scan:
     """Join vertices that share a position, and keep each triangle once. The surface is unchanged."""
     vertices = scan.vertices + 0.0  # Gives -0.0 the bits of 0.0.
-    triangles = _distinct(_first_equal(vertices.view(np.uint64).T)[scan.triangles])
+    triangles = _distinct(_first_equal([*vertices.view(np.uint64).T]).take(scan.triangles))
     if len(triangles) == 0:
         raise refusals.point_cloud("Its triangles have no area")
     used = np.zeros(len(vertices), bool)
@@ -74,35 +74,40 @@ def weld(scan: Scan) -> Scan:
 
 
 def distinct_points(points: Floats) -> Floats:
-    return points.compress(_first_equal((points + 0.0).view(np.uint64).T) == np.arange(len(points)), axis=0)
+    first = _first_equal([*(points + 0.0).view(np.uint64).T])
+    return points.compress(first == np.arange(len(points)), axis=0)
 
 
 def _distinct(triangles: Integers) -> Integers:
     """Drop triangles with a repeated corner, and the second copies of a double-sided export."""
-    a, b, c = np.ascontiguousarray(triangles.T)
+    a, b, c = triangles.T.astype(np.uint32, order="C")
     low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
-    middle = a + b + c - low - high
-    first = _first_equal(np.stack([low, middle, high]).view(np.uint64))
+    middle = a ^ b ^ c ^ low ^ high
+    first = _first_equal([low, middle, high])
     keep = (low < middle) & (middle < high) & (first == np.arange(len(first)))
     return triangles if keep.all() else triangles.compress(keep, axis=0)
 
 
-def _first_equal(columns: NDArray[np.uint64]) -> Integers:
-    """Return, for each column of a (3, N) array, the index of the first one equal to it.
+def _first_equal(columns: Sequence[NDArray[np.unsignedinteger]]) -> Integers:
+    """Return, for each column of three rows, the index of the first one equal to it.
 
     Sorting one hash is many times quicker than sorting by three keys. Neighbours are then compared
     in full, so a collision cannot join two different columns.
     """
-    keys = np.zeros(columns.shape[1], np.uint64)
+    keys = np.zeros(len(columns[0]), np.uint64)
     for row in columns:
         keys ^= row
         keys ^= keys >> np.uint64(32)
         keys *= _MIXER
-    first = np.arange(len(keys))
-    ties = np.diff(np.sort(keys)) == 0
-    if not ties.any():
+    first, ranked = np.arange(len(keys)), np.sort(keys)
+    tied = ranked[1:][ranked[1:] == ranked[:-1]]
+    if len(tied) == 0:
         return first
-    order = np.argsort(keys)[np.append(ties, False) | np.append(False, ties)]
+    # Ranking is slower than sorting, so only the keys that start as a tied one does are ranked.
+    starts_tie = np.zeros(2**16, bool)
+    starts_tie[tied >> np.uint64(48)] = True
+    suspects = np.flatnonzero(starts_tie.take((keys >> np.uint64(48)).view(np.int64)))
+    order = suspects[np.argsort(keys[suspects])]
     starts_run = np.zeros(len(order), bool)
     starts_run[0] = True
     for row in columns:

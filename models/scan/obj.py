@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from models.scan import refusals, text
-from models.scan.mesh import Integers, Scan, rows_of_three, triangulate, weld
+from models.scan.mesh import Floats, Integers, Scan, rows_of_three, triangulate, weld
 from models.scan.text import NEWLINE, SPACE
 
 # A surface, even cropped, has nearly two triangles a vertex unless it is tiny. Losing faces that
@@ -43,12 +43,26 @@ def _read_statements(data: str) -> Scan:
         is_attribute = (first == ord("v")) & ((second == ord("t")) | (second == ord("n")))
         if _NO_STATEMENT.search(lines.select(~(is_vertex | is_face | is_attribute))):
             raise refusals.damaged("a line is not an OBJ statement")
-        vertices.append(text.points(lines.select(is_vertex), (1, 2, 3)))
+        vertices.append(_vertices(lines.select(is_vertex), int(is_vertex.sum())))
         triangles.append(_faces(lines.select(is_face), vertex_count + np.cumsum(is_vertex)[is_face]))
         vertex_count += len(vertices[-1])
         triangle_count += len(triangles[-1])
         refusals.check_counts(vertices=vertex_count, triangles=triangle_count)
     return Scan(rows_of_three(vertices, np.float64), rows_of_three(triangles, np.int64))
+
+
+def _vertices(lines: bytes, count: int) -> Floats:
+    """Colours may follow the coordinates, so an infinity in place of the `v` marks where each line starts."""
+    try:
+        # NumPy hands long doubles to the C library, which is twice as quick as Python's own parser.
+        numbers = np.fromstring(text.with_decimal_points(lines).replace(b"v", b"inf"), np.longdouble, sep=" ")
+    except ValueError:
+        raise text.bad_vertex(lines) from None
+    doubles = numbers.astype(np.float64)
+    starts = np.flatnonzero(doubles == np.inf)
+    if len(starts) != count or (np.diff(starts, append=len(doubles)) <= 3).any():
+        raise text.bad_vertex(lines)
+    return doubles.take(starts[:, None] + [1, 2, 3])
 
 
 def _faces(lines: bytes, vertices_before: Integers) -> Integers:

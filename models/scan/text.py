@@ -135,16 +135,22 @@ def points(text: bytes, columns: Sequence[int]) -> Floats:
     """Return three columns of each line as an (N, 3) array."""
     if not text:
         return np.empty((0, 3))
-    # Exporters that follow the computer's locale write decimal commas.
-    if b"," in text and b"." not in text:
-        text = text.replace(b",", b".")
     try:
-        return np.loadtxt(io.BytesIO(text), usecols=columns, comments=None, ndmin=2)
+        return np.loadtxt(io.BytesIO(with_decimal_points(text)), usecols=columns, comments=None, ndmin=2)
     except ValueError:
-        # Microsoft's C library writes NaN as `-nan(ind)`, `1.#QNAN` or `1.#IND`.
-        if b"nan" in text.lower() or b"1.#" in text:
-            raise refusals.invalid_coordinates() from None
-        raise refusals.damaged("a vertex does not have three numbers") from None
+        raise bad_vertex(text) from None
+
+
+def with_decimal_points(text: bytes) -> bytes:
+    """Exporters that follow the computer's locale write decimal commas."""
+    return text.replace(b",", b".") if b"," in text and b"." not in text else text
+
+
+def bad_vertex(text: bytes) -> Refused:
+    # Microsoft's C library writes NaN as `-nan(ind)`, `1.#QNAN` or `1.#IND`.
+    if re.search(rb"(?i)nan|inf|1\.#", text):
+        return refusals.invalid_coordinates()
+    return refusals.damaged("a vertex does not have three numbers")
 
 
 def check_last_face(data: str, vertices: Floats, triangles: Integers) -> None:

@@ -85,6 +85,8 @@ CASES = {
     "index past 64 bits": (obj() + b"f 18446744073709551617 2 3\n", "", "invalid_indices", "out of range"),
     "Windows NaN": (b"v 0 0 1.#QNAN\n" + obj(), "", "invalid_coordinates", "NaN"),
     "word for a number": (b"v 0 0 1\nv 0 x 1\n" + obj(), "", "damaged_file", "three numbers"),
+    "two vertices on a line": (b"v 0 0 1 v 0 1 1\n" + obj(), "", "damaged_file", "three numbers"),
+    "numbers run together": (b"v 0 1.5-2.5 1\n" + obj(), "", "damaged_file", "three numbers"),
     "short vertex": (b"v 0 0\n" + obj(), "", "damaged_file", "three numbers"),
     "short face": (obj() + b"f 1 2\nf 1 2 3\n", "", "damaged_file", "three corners"),
     "fractional index": (obj() + b"f 1 2 3.5\n", "", "damaged_file", "whole number"),
