@@ -78,7 +78,9 @@ def written_by_0_1_0(folder: Path, kind: str, names: Collection[str]) -> list[st
     """Return the files that it left in a folder for this kind of run, whose own files are `names`."""
     marks = _MARKS.get(kind, {})
     if kind == "screening":
-        return [*_marked(folder, marks), *(["result.json"] if _document(folder) else [])]
+        return _unless_only_pictures(
+            [*_marked(folder, marks), *(["result.json"] if _document(folder) else [])]
+        )
     if kind == "batch":
         return [*_batch_rows(folder), *_marked(folder, marks)]
     if kind == "simulate":
@@ -87,7 +89,12 @@ def written_by_0_1_0(folder: Path, kind: str, names: Collection[str]) -> list[st
         return _marked(folder, plain | {"manifest.csv": _SIMULATED_MANIFEST})
     if kind.startswith("train-"):
         marks = {name: _LEFT_OUT if name.endswith(".left-out.csv") else _BUNDLE for name in names}
-    return _marked(folder, marks)
+    return _unless_only_pictures(_marked(folder, marks))
+
+
+def _unless_only_pictures(names: list[str]) -> list[str]:
+    """A size alone shows nothing: a user's own picture may have it, or she may have kept only that one."""
+    return [] if all(name.endswith(".png") for name in names) else names
 
 
 def _batch_rows(folder: Path) -> list[str]:

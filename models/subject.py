@@ -55,8 +55,9 @@ def parse_age(text: str | None) -> float:
     match = _AGE.fullmatch(_tidy(text))
     if match:
         age_years = float(match[1].replace(",", ".") + (match[2] or ""))
-        if age_years <= MAX_AGE_YEARS:
-            return age_years
+        if age_years > MAX_AGE_YEARS:
+            raise InvalidField("age", f"No one is {age_years:g}. Give the age in decimal years, such as 7.5.")
+        return age_years
     raise _invalid("age", text, "the age in decimal years, such as 7.5")
 
 
@@ -84,12 +85,13 @@ def parse_mirrored(text: str | None) -> bool:
 
 def parse_regions(text: str | None) -> tuple[str, ...]:
     """Return the REGIONS in a list such as `chin, right cheek` or `eye_l;eye_r`."""
-    known = {spelling: name for name in REGIONS for spelling in (name, region_words(name))}
+    known = {spelling: {name} for name in REGIONS for spelling in (name, region_words(name))}
+    known |= {"eyes": {"eye_r", "eye_l"}, "cheeks": {"cheek_r", "cheek_l"}}
     given = [_tidy(part) for part in re.split(r"[,;|]", text or "") if part.strip()]
     for part in given:
         if part not in known:
             raise _invalid("leave_out", part, f"any of {', '.join(REGIONS)}, with commas between")
-    return tuple(name for name in REGIONS if name in {known[part] for part in given})
+    return tuple(name for name in REGIONS if any(name in known[part] for part in given))
 
 
 def age_between(birth: date, capture: date) -> float:
@@ -128,7 +130,10 @@ def known_group(group: str | None, manifest: ModelManifest) -> str | None:
     for name in manifest.groups:
         if _tidy(name) == _tidy(group):
             return name
-    raise _invalid("group", group, f"one of this model's groups ({', '.join(manifest.groups)}), or none")
+    given, groups = (group or "").strip()[:MAX_QUOTED_CHARACTERS], ", ".join(manifest.groups)
+    raise InvalidField(
+        "group", f"This model has no group {given!r}. Give one of its own ({groups}), or none."
+    )
 
 
 def _tidy(text: str | None) -> str:
@@ -137,5 +142,6 @@ def _tidy(text: str | None) -> str:
 
 def _invalid(field: str, text: str | None, accepted: str) -> InvalidField:
     given = (text or "").strip()[:MAX_QUOTED_CHARACTERS]
-    problem = f"Cannot read {given!r} as {field}" if given else f"No {field} was given"
+    noun = "a region to leave out" if field == "leave_out" else field
+    problem = f"Cannot read {given!r} as {noun}" if given else f"No {field} was given"
     return InvalidField(field, f"{problem}. Give {accepted}.")

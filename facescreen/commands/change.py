@@ -14,6 +14,7 @@ from facescreen import options
 from facescreen.commands.screen import EXIT_REFUSED
 from facescreen.outputs import Outputs
 from facescreen.terminal import WIDTH
+from models.anatomy import region_words
 from models.hints import Hints
 from models.result import Change, Refusal, Refused
 from models.subject import (
@@ -133,7 +134,7 @@ def _face(screened: "Screened", which: str) -> "Registration":
 def _in_words(found: Change, before: Record, after: Record) -> str:
     summary = change_wording.summary(found)
     regions = [
-        f"  {wording.region_name(each.name).capitalize():<14}{wording.signed(each.change_mm):>5} mm"
+        f"  {region_words(each.name).capitalize():<14}{wording.signed(each.change_mm):>5} mm"
         + "   beyond noise" * each.beyond_noise
         for each in found.regions
     ]

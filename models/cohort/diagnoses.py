@@ -16,7 +16,7 @@ _CONTROL = re.compile(
     r"typical|typically developing"
 )
 _NOTHING = re.compile(
-    r"[-–—]*|0|n|na|n/a|no|none|nil|false|neg|negative|no (?:known )?(?:diagnosis|syndrome)"
+    r"[-–—]*|0|n|n[/.]?a|no|none|nothing|nil|false|neg|negative|no (?:known )?(?:diagnosis|syndrome)"
 )
 _UNDECIDED = re.compile(
     r".*\?.*|.*\b(?:unknown|not known|pending|awaiting|awaited|tb[cd]|suspected|possible|query|uncertain|"
@@ -24,9 +24,10 @@ _UNDECIDED = re.compile(
 )
 # Registries disagree on numbers: to PLINK, 1 is unaffected.
 _AMBIGUOUS = re.compile(
-    r".*\b(?:no|not|non\w*|nil|neg|negative|normal|healthy|controls?|unaffected|without|free|ruled out|"
-    r"excluded|absent|nad|wnl|wt|wild.?type|hc|td|carrier|sibling|parent|volunteer|reference|kein\w*|"
-    r"nein|gesund|kontrolle)\b.*|-?\d(?:\.0)?|\w"
+    r".*\b(?:no|not|nothing|non\w*|nil|neg|negative|normal|healthy|control\w*|con|ctr?l|unaff\w*|without|free|"
+    r"ruled out|excluded|absent|unremarkable|clear|ok|well|(?:neuro)?typical|nad|wnl|wt|wild.?type|hc|td|"
+    r"carrier|sibling|parent|volunteer|reference|population|kein\w*|nein|gesund|kontroll\w*|t[eé]moin|"
+    r"sain|sano)\b.*|-?\d(?:[.,]0)?|\w"
 )
 _CASE = re.compile(r"cases?|affected|patients?|probands?|(?!no[nt]?\b).*(?<!non)(?<!non-)syndrom.*")
 VALUES_IN_A_MESSAGE = 10

@@ -44,7 +44,8 @@ SYNONYMS = {
 # and misspelt.
 LOOKALIKES = {
     "diagnosis": "diagnos diagnosis syndrom sindrome disease disorder affected condition phenotyp genotyp "
-    "mutation variant healthy control status category dx diag case cases gene omim orpha icd label class",
+    "karyotyp anomal abnormal mutation variant healthy control status category dx diag case cases gene omim "
+    "orpha icd hpo label class",
     "age": "age ages alter edad",
     "birth_date": "birth dob born",
     "capture_date": "date captured",

@@ -112,7 +112,8 @@ class Manifest:
     def __init__(self, table: Table, path: Path, reading: Reading) -> None:
         self.table, self.path, self.reading = table, path, reading
         first = table.rows[0]
-        below = unit_named(first["age"]) if _is_no_sex(first["sex"]) else None  # A row of units.
+        # A row of units names neither a file nor a sex.
+        below = unit_named(first["age"]) if "." not in first["scan"] and _is_no_sex(first["sex"]) else None
         self._rows = table.rows[1:] if below else table.rows
         self._age_unit = self._unit_of_ages(below) if "age" in reading.uses else "years"
         self._order = order_of(row[key] for row in self._rows for key in ("birth_date", "capture_date"))

@@ -75,7 +75,7 @@ def _parse(data: bytes, space: Space) -> Points:
         return _slicer_json(json.loads(text), space)
     if text.startswith("<"):
         return _meshlab(text)
-    if re.match(r"(?i)#\s*(markups fiducial|coordinatesystem|columns\s*=)", text):
+    if re.match(r"(?i)#\s*(markups\sfiducial|coordinatesystem|columns\s*=)", text):
         return _slicer_csv(text, space)
     return _table(data, space)
 

@@ -37,6 +37,7 @@ def test_a_cell_speaks_only_for_itself(read):
     cells = ("a few months", "25", "18 months", "months", "3 m")
     rows = (f"{n},{cell},M" for n, cell in enumerate(cells))
     assert ages(read("scan,age,sex", *rows)) == ["invalid_age", 25, 1.5, "invalid_age", "invalid_age"]
+    assert ages(read("scan,age,sex", "a.ply,months,", "b.ply,18,M")) == ["invalid_age", 18]
     assert ages(read("scan,age,sex", "path,(months),M/F", "a,18,M")) == [1.5]
     assert ages(read("scan,age,Age unit,sex", "a,18,mo,M", "b,18,Y,M", "c,18,,M")) == [1.5, 18, "invalid_age"]
     assert ages(read("scan;age_days;sex", "a;1,234;M")) == ["invalid_age"]
@@ -65,7 +66,7 @@ def test_a_mapped_age_keeps_its_headings_unit(read):
     [
         "Working diagnosis", "Diagnose", "Diagnóstico", "Diagnsis", "Diagnosis (mother)", "isAffected",
         "Case/control", "Gene", "Study ID", "Patient name", "Ethnicity", "Months", "age_months", "Exclude?",
-        "Mirror", "Unit",
+        "Mirror", "Unit", "Karyotype",
     ],
 )  # fmt: skip
 def test_a_lookalike_stops_the_command_until_it_is_settled(read, heading):
@@ -112,7 +113,9 @@ def test_controls_cases_and_the_undecided(read):
     ]  # fmt: skip
 
 
-@pytest.mark.parametrize("values", [("no genetic finding", "Apert"), ("HC", "Apert"), ("1", "2")])
+@pytest.mark.parametrize(
+    "values", [("no genetic finding", "Apert"), ("HC", "Apert"), ("Unremarkable", "Apert"), ("1", "2")]
+)
 def test_a_diagnosis_that_may_mean_unaffected_is_asked_about(read, values):
     with pytest.raises(InvalidTable, match="--control"):
         read(*diagnosed(*values))

@@ -125,6 +125,12 @@ def test_a_screening_of_0_1_0_is_replaced_whole(run, tmp_path):
     assert contents(tmp_path)["report.pdf"] != stale["report.pdf"]
 
 
+def test_a_lone_picture_of_the_size_that_0_1_0_drew_is_the_users(run, tmp_path):
+    put(tmp_path, theirs := {"front.png": picture(360, 512), "empty.obj": b""})
+    run("screen", tmp_path / "empty.obj", "--age", 7, "--sex", "f", "--out", tmp_path, expect=2)
+    assert contents(tmp_path) == theirs
+
+
 def test_a_bundle_of_0_1_0_is_recognised():
     name = "bundle-1.safetensors"
     assert name in Outputs(Path(__file__).parents[1] / "released", f"train-{name}", [name]).check()

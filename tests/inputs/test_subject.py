@@ -4,7 +4,15 @@ from types import SimpleNamespace
 import pytest
 from dateutil.relativedelta import relativedelta
 
-from models.subject import InvalidField, age_between, check_age, parse_age, parse_sex, parse_units
+from models.subject import (
+    InvalidField,
+    age_between,
+    check_age,
+    parse_age,
+    parse_regions,
+    parse_sex,
+    parse_units,
+)
 
 
 @pytest.mark.parametrize("text", ["7.5", "7,5", " 7.50 ", "7.5 Years", "7.5y", "７.５", "7.5e0"])
@@ -36,6 +44,12 @@ def test_units():
     assert [parse_units(text) for text in ("MM", "centimetres", "Meters", "inch")] == ["mm", "cm", "m", "in"]
     with pytest.raises(InvalidField, match="mm, cm, m or in"):
         parse_units("ft")
+
+
+def test_regions_by_name_in_words_or_in_pairs():
+    assert parse_regions("Chin; left cheek, eyes,chin") == ("eye_r", "eye_l", "cheek_l", "chin")
+    with pytest.raises(InvalidField, match="'cheek' as a region"):
+        parse_regions("cheek")
 
 
 def test_age_between_dates():
