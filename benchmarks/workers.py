@@ -5,17 +5,16 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-import httpx
 import numpy as np
 import psutil
 import trimesh
 
 from benchmarks import deployed
 from benchmarks.real import path_of, real_scan
-from tests.service.stack import ended, family
+from tests.service.stack import Stack, ended, family, post_scan
 
 QUEUED = 60
-# The first jobs share the cores with the requests that queue the rest.
+# One worker may be ready a little before the other.
 UNTIMED = 12
 
 
@@ -32,15 +31,17 @@ class Throughput:
 def throughput() -> Throughput:
     """Time a full queue of 3dmd.obj as it drains. Each job fetches the scan and stores its result."""
     with deployed.production() as service:
-        clinic = service.stack.client()
-        _, stored = deployed.timed_screening(clinic, path_of("3dmd").read_bytes())
-        one = _drain_rate(clinic, stored["id"])
-        deployed.add_worker(service.stack)
-        return Throughput(one, _drain_rate(clinic, stored["id"]))
+        return Throughput(_drain_rate(service.stack, 1), _drain_rate(service.stack, 2))
 
 
-def _drain_rate(clinic: httpx.Client, screening_id: str) -> float:
-    ids = [clinic.post(f"/v1/screenings/{screening_id}/rescore").json()["id"] for _ in range(QUEUED)]
+def _drain_rate(stack: Stack, workers: int) -> float:
+    """Queue uploads while no worker runs. A rescoring would not register again."""
+    for worker in stack.workers:
+        stack.kill(worker)
+    clinic, scan = stack.client(), path_of("3dmd").read_bytes()
+    ids = [post_scan(clinic, scan).json()["id"] for _ in range(QUEUED)]
+    for _ in range(workers):
+        stack.start_worker()
     # Last first, so that one request waits while the workers are timed.
     times = sorted(datetime.fromisoformat(ended(clinic, id)["finished_at"]) for id in ids[::-1])[UNTIMED:]
     return (len(times) - 1) / (times[-1] - times[0]).total_seconds()

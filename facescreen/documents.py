@@ -126,5 +126,6 @@ def _result_lines(result: Result) -> list[str]:
         lines = [f"Flagged: {figures}. This is not a diagnosis."]
         lines += [f"{region.direction}." for region in result.regions[:2]]
     else:
-        lines = [f"Not flagged: {figures}. A low score excludes nothing."]
+        verdict = "Possible sign, though not flagged" if result.quality.possible_sign else "Not flagged"
+        lines = [f"{verdict}: {figures}. A low score excludes nothing."]
     return lines + [advice.message for advice in result.quality.advice]

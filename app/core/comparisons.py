@@ -111,13 +111,14 @@ def narrower_ages(db: Session, model: ModelManifest) -> NarrowerAges | None:
     row = ScreeningRow
     # A scan with no reference is taken for a patient of its own.
     patients = select(row.clinic, func.coalesce(row.patient_key, row.scan_id)).distinct()
-    lost = row.flagged, row.superseded_by.is_(None), ~row.age_years.between(model.min_age, model.max_age)
+    uncovered = ~row.age_years.between(model.min_age, model.max_age)
+    lost = patients.where(row.flagged.is_(True), row.superseded_by.is_(None), uncovered)
     return NarrowerAges(
         min_age=model.min_age,
         max_age=model.max_age,
         active_min_age=active.manifest.min_age,
         active_max_age=active.manifest.max_age,
-        flagged_patients=db.scalar(select(func.count()).select_from(patients.where(*lost).subquery())) or 0,
+        flagged_patients=db.scalar(select(func.count()).select_from(lost.subquery())) or 0,
     )
 
 

@@ -18,6 +18,7 @@ from app.core.tables.screenings import FileRow, ReviewRow, ScanPartRow, ScanRow,
 from app.records.record import Record
 from facescreen.documents import UNFINISHED, Screening, Status
 from models.hints import Hints
+from models.result import Quality
 from models.subject import Subject
 
 Access = Literal["exported", "read"]
@@ -32,6 +33,7 @@ class Urgency(IntEnum):
     UNFINISHED = 20
     UNSCORED = 30
     FLAG_REMOVED = 35
+    POSSIBLE_SIGN = 38
     FLAGGED = 40
 
 
@@ -42,6 +44,8 @@ def urgency_of(row: ScreeningRow) -> Urgency:
         return Urgency.SETTLED
     if row.flagged:
         return Urgency.FLAGGED
+    if row.result and Quality.model_validate(row.result["quality"]).possible_sign:
+        return Urgency.POSSIBLE_SIGN
     if row.replaces_flag:
         return Urgency.FLAG_REMOVED
     if row.status in UNFINISHED:

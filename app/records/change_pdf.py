@@ -56,7 +56,8 @@ def _visit(which: str, record: Record) -> tuple[str, str, float]:
 
 
 def _regions(sheet: Sheet, regions: list[RegionChange]) -> None:
-    sheet.heading("Regions", with_mm=12 + 5.2 * len(regions))
+    sheet.heading("Regions", with_mm=17 + 5.2 * len(regions))
+    sheet.paragraph("Each region's furthest move, largest first.", FAINT)
     sheet.row(["Region", "Change", NOISE], REGION_WIDTHS_MM, FAINT)
     for one in regions:
         cells = [wording.region_name(one.name).capitalize(), f"{wording.signed(one.change_mm)} mm"]
@@ -68,11 +69,11 @@ def _regions(sheet: Sheet, regions: list[RegionChange]) -> None:
 def _measurements(sheet: Sheet, measurements: list[MeasurementChange]) -> None:
     sheet.heading("Measurements", with_mm=50)
     sheet.paragraph(
-        "“Change” has expected growth removed, so it need not be the difference of the two values. "
-        "Left and right are the patient's own.",
+        "Those beyond the noise come first. “Change” has expected growth removed, so it need not be "
+        "the difference of the two values. Left and right are the patient's own.",
         FAINT,
     )
-    for number, one in enumerate(measurements):
+    for number, one in enumerate(sorted(measurements, key=lambda each: not each.beyond_noise)):
         if sheet.make_room(ROW_MM) or number == 0:
             sheet.row(["Measurement", "Earlier", "Later", "Change", NOISE], MEASUREMENT_WIDTHS_MM, FAINT)
         cells = [one.name, wording.amount(one.before, one), wording.amount(one.after, one)]

@@ -23,7 +23,7 @@ from app.records.pdf import TITLE, report_pdf
 from app.records.record import Record
 
 
-def fhir_report(record: Record, files: Mapping[str, bytes] = {}) -> Json:
+def fhir_report(record: Record, files: Mapping[str, bytes]) -> Json:
     """Return the report. `files` holds the pictures of its PDF."""
     status, contained = _status(record), _contained(record)
     review = None if record.superseded_by else record.review
@@ -90,7 +90,7 @@ def _findings(record: Record) -> list[str | None]:
     paragraphs: list[str | None] = []
     if result := record.result:
         paragraphs += [wording.standing(result.outlier), wording.size_and_shape(result)]
-        paragraphs += [wording.reference_group(record), *(advice.message for advice in result.quality.advice)]
+        paragraphs += [wording.reference_group(record), *(each.message for each in wording.cautions(result))]
     paragraphs += wording.corrections(record)
     if review := record.review:
         paragraphs.append(f"Decision: {wording.DECISIONS[review.decision]}. {review.note}".strip())

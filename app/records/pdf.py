@@ -106,7 +106,7 @@ def _unscored(sheet: Sheet, record: Record, files: Mapping[str, bytes]) -> None:
 
 
 def _scored(sheet: Sheet, record: Record, result: Result, files: Mapping[str, bytes]) -> None:
-    for advice in result.quality.advice:
+    for advice in wording.cautions(result):
         sheet.banner(advice.message)
     _gauge(sheet, result.outlier)
     for remark in filter(None, (wording.size_and_shape(result), wording.reference_group(record))):

@@ -61,8 +61,7 @@ def _row(sheet: Sheet, one: Measured) -> None:
         return
     cells += [wording.amount(one.expected, one), wording.amount(one.sd, one), wording.signed(one.z)]
     cells.append("" if one.relative_z is None else wording.signed(one.relative_z))
-    notable = max(abs(one.z), abs(one.relative_z or 0)) >= wording.NOTABLE_Z
-    y = sheet.row(cells, WIDTHS_MM, replace(SMALL, bold=notable), wording.definition(one))
+    y = sheet.row(cells, WIDTHS_MM, replace(SMALL, bold=wording.is_notable(one)), wording.definition(one))
     _strip(sheet, one.z, y)
 
 

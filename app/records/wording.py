@@ -6,12 +6,23 @@ from decimal import ROUND_FLOOR, Decimal
 
 from app.records.record import Record, Verdict, measured_only
 from facescreen.documents import Decision, Screening
+from models.anatomy import listed
 from models.anthropometry.glossary import DEFINITIONS
 from models.result import SCORERS as SCORERS
-from models.result import Measurement, ModelManifest, Outlier, Quality, Quantity, Region, Result, Sex, Units
+from models.result import (
+    Advice,
+    Measurement,
+    ModelManifest,
+    Outlier,
+    Quality,
+    Quantity,
+    Region,
+    Result,
+    Sex,
+    Units,
+)
 
 SIMULATED_NOTICE = "Not for clinical decisions: this model's reference population is simulated."
-NO_TERMS = "No term is suggested."
 DECISIONS: dict[Decision, str] = {"refer": "Refer", "no_referral": "No referral", "rescan": "Rescan"}
 DECIDED: dict[Decision, str] = {
     "refer": "A clinician has decided on a referral.",
@@ -112,11 +123,10 @@ def _scored(result: Result, record: Record) -> Summary:
         )
     caution = "This is not a diagnosis, and a low score excludes nothing"
     if sign:
-        places = f"the {_listed(sign.places)}" if sign.places else "the face"
         return Summary(
-            f"Possible sign: part of {places} was left out of the score, and could be a real feature.",
+            f"There is a possible sign on the {listed(sign_places(sign) or ['face'])}.",
             f"{decided or 'Look at the patient there, and consider a referral if it is real.'} "
-            f"The rest of the face is not flagged for {peers}. {caution}.",
+            f"The score alone is not flagged for {peers}. {caution}.",
         )
     return Summary(
         _unflagged(result, peers),
@@ -124,8 +134,18 @@ def _scored(result: Result, record: Record) -> Summary:
     )
 
 
+def sign_places(sign: Advice) -> list[str]:
+    """Leave out "upper lip" beside "left upper lip"."""
+    return [place for place in sign.places if not any(each.endswith(f" {place}") for each in sign.places)]
+
+
+def cautions(result: Result) -> list[Advice]:
+    """Return the reasons to doubt a result. That a group was ignored is for `reference_group` to say."""
+    return [each for each in result.quality.advice if each.code != "group_ignored"]
+
+
 def _unflagged(result: Result, peers: str) -> str:
-    if result.shape and not _usual_shape(result):
+    if _unusual_shape(result):
         return f"This face is not flagged for {peers}, but with size removed its shape is unusual."
     if result.shape and (size := _size_word(result, NOTABLE_Z)):
         return f"This face is not flagged for {peers}: it is {size} for age, of usual shape."
@@ -140,13 +160,18 @@ def _how_unusual(result: Result) -> str:
         return f": it is {size} for age, of usual shape"
     # No one region can say that the whole face is small.
     size, leading = _size_word(result, STRIKING_SIZE_Z), leading_regions(result)
+    if size and not leading and _unusual_shape(result):
+        return f", both in its {size} size and in its shape"
     parts = [*([f"its {size} size"] if size else []), *([f"the {' and '.join(leading)}"] if leading else [])]
     return f", most of all in {' and in '.join(parts)}" if parts else ""
 
 
 def _usual_shape(result: Result) -> bool:
-    below = result.shape is not None and result.shape.percentile < result.outlier.threshold
-    return below and not result.quality.possible_sign
+    return result.shape is not None and not _unusual_shape(result) and not result.quality.possible_sign
+
+
+def _unusual_shape(result: Result) -> bool:
+    return result.shape is not None and result.shape.percentile >= result.outlier.threshold
 
 
 def _size_word(result: Result, from_z: float) -> str | None:
@@ -227,7 +252,7 @@ def reference_group(record: Record) -> str | None:
 
 def corrections(record: Record) -> list[str]:
     """Return what people have changed, or stated of the scan, that bears on this result."""
-    regions = _listed([region_name(name) for name in record.leave_out])
+    regions = record.leave_out and listed([region_name(name) for name in record.leave_out])
     said = {
         "A correction removed a flag: an earlier result of this scan was flagged.": record.flag_removed,
         f"Amended on {moment(record.amended_at or record.created_at)}.": record.amended_at,
@@ -260,10 +285,10 @@ def no_terms(record: Record) -> str:
     """Return why no term is suggested, in words that the table of measurements bears out."""
     if not record.result:
         return "No term is suggested without a score."
-    far = [each for each in most_unusual_first(record.result.measurements) if abs(each.z) >= NOTABLE_Z]
+    far = [each for each in most_unusual_first(record.result.measurements) if is_notable(each)]
     if not far:
         return "No term is suggested."
-    named = [f"{each.name} (z = {signed(each.z)})" for each in far[:MEASUREMENTS_NAMED]]
+    named = [f"{each.name} ({_z_words(each)})" for each in far[:MEASUREMENTS_NAMED]]
     more = [f"{len(far) - len(named)} more"] if len(far) > len(named) else []
     beyond = "; ".join(named + more)
     return f"No term is suggested. Beyond {NOTABLE_Z:g} SD, but meeting no term's rule: {beyond}."
@@ -364,8 +389,19 @@ def moment(time: datetime) -> str:
 
 
 def most_unusual_first(measurements: list[Measurement]) -> list[Measurement]:
-    return sorted(measurements, key=lambda measurement: -abs(measurement.z))
+    return sorted(measurements, key=_furthest_z, reverse=True)
 
 
-def _listed(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+def is_notable(measurement: Measurement) -> bool:
+    return _furthest_z(measurement) >= NOTABLE_Z
+
+
+def _furthest_z(measurement: Measurement) -> float:
+    """A small face may be wide-eyed only for its size."""
+    return max(abs(measurement.z), abs(measurement.relative_z or 0))
+
+
+def _z_words(measurement: Measurement) -> str:
+    if (relative := measurement.relative_z) is not None and abs(relative) > abs(measurement.z):
+        return f"z for size = {signed(relative)}"
+    return f"z = {signed(measurement.z)}"

@@ -5,9 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.records import change_wording, wording
-from models.result import Measurement, Region, Score, Size
+from models.result import Advice, Measurement, Region, Score, Size
 from tests.records.examples import (
     REVIEW,
+    SIGN,
     change,
     infant,
     manifest,
@@ -110,7 +111,31 @@ def test_a_face_with_a_possible_sign_is_never_called_usual():
     for percentile, z, review in product((40, 99), (0, -3), reviews):
         record = replace(with_sign(percentile, size=Size(z=z), shape=shape), review=review)
         assert " usual" not in str(wording.summary(record))
-    assert "part of the upper lip" in wording.summary(with_sign()).headline
+
+
+def test_a_possible_sign_is_placed_once_and_not_said_to_be_left_out():
+    groove = replace(SIGN, places=["left upper lip", "upper lip", "nose"])
+    record = scored(result=result(40, quality=replace(result().quality, advice=[groove])))
+    assert wording.summary(record).headline == "There is a possible sign on the left upper lip and nose."
+    assert "Possible sign, though not flagged" in record.summary()
+
+
+def test_a_small_face_of_unusual_shape_is_not_put_down_to_its_size():
+    diffuse = result(size=Size(z=-5.2), shape=Score(score=5, percentile=99.9), regions=[])
+    assert wording.summary(scored(result=diffuse)).headline.endswith(
+        "both in its small size and in its shape."
+    )
+
+
+def test_a_measurement_that_is_far_out_only_for_the_faces_size_stands_out():
+    width, chin, _ = result().measurements
+    small = result(findings=[], measurements=[chin, replace(width, z=-0.2, relative_z=4.6)])
+    assert "Inner canthal width (z for size = +4.6); Chin" in wording.no_terms(scored(result=small))
+
+
+def test_an_ignored_group_is_no_reason_to_doubt_the_scan():
+    advice = [Advice(code="group_ignored", message="Ignored."), SIGN]
+    assert wording.cautions(result(quality=replace(result().quality, advice=advice))) == [SIGN]
 
 
 def test_a_typical_face_with_a_term_is_usual_only_as_a_whole():

@@ -3,6 +3,7 @@
 import pytest
 
 import facescreen
+from models.device import try_out
 from tests.released import frozen
 from worker.runner import Runner
 
@@ -13,7 +14,7 @@ DRIFT_SD = 0.5
 @pytest.fixture(scope="module")
 def ended(site):
     """Run the screening that the release left queued. Return a function that ends another likewise."""
-    runner = Runner(site.app.state.backend, "test")
+    runner = Runner(site.app.state.backend, "test", try_out("cpu"))
     runner.run_next()
 
     def end(reply):
@@ -31,8 +32,7 @@ def assert_agrees(new, old):
     assert new["model"] == old["model"]
     new, old = new["result"]["outlier"], old["result"]["outlier"]
     assert new["flagged"] == old["flagged"]
-    # A score far out in the tail moves in proportion.
-    assert new["score"] == pytest.approx(old["score"], abs=DRIFT_SD, rel=0.25)
+    assert new["score"] == pytest.approx(old["score"], abs=DRIFT_SD)
 
 
 def test_the_bundle_screens_with_no_server_and_keeps_its_id(tmp_path):

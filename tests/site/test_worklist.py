@@ -3,16 +3,19 @@ import re
 
 from app.core import audit_search
 from app.core.access import OPERATOR
+from models.result import Outcome
+from tests.records.examples import with_sign
 from tests.service.inprocess import finish_next
 from tests.site.visitor import FLAGGED, REFUSED, TYPICAL, link, patients, words
 
 
 def test_unreviewed_come_first_and_flagged_first_among_them(clinician):
     clinician.screen(FLAGGED, patient_ref="flagged")
+    clinician.screen(Outcome(result=with_sign().result), patient_ref="sign")
     clinician.screen(REFUSED, patient_ref="refused")
     clinician.screen(TYPICAL, patient_ref="typical")
     clinician.submit(clinician.screen(FLAGGED, patient_ref="decided") + "/review", decision="refer")
-    assert patients(clinician) == ["flagged", "refused", "typical", "decided"]
+    assert patients(clinician) == ["flagged", "sign", "refused", "typical", "decided"]
     assert patients(clinician, "/?view=flagged") == ["flagged", "decided"]
     assert patients(clinician, "/?view=reviewed") == ["decided"]
     assert "Not for clinical decisions" in clinician.read("/")
