@@ -31,6 +31,11 @@ def run(*command, **options):
     return done.stdout
 
 
+@pytest.fixture(autouse=True)
+def checkout_out_of_sight(monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+
+
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
     folder = tmp_path_factory.mktemp("repository")

@@ -55,6 +55,6 @@ def test_each_view_of_the_worklist_is_read_in_order_from_an_index(backend, view)
         "unreviewed": "unreviewed",
         "flagged": "flagged=",
         "refused": "status=",
-        "reviewed": "urgency=",
+        "reviewed": "urgency<",
     }
     assert narrowed_by.get(view, "clinic=") in step

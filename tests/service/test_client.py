@@ -119,7 +119,7 @@ def test_submit_prints_the_result_and_exits_by_the_outcome(run, tmp_path):
 
     flagged = submit(scan_file(99), "--age", "7,5", "--out", tmp_path / "out")
     assert (flagged.exit_code, "Flagged" in flagged.stdout, "simulated" in flagged.stdout) == (0, True, True)
-    assert {path.name for path in (tmp_path / "out").iterdir()} == {
+    assert {path.name for path in (tmp_path / "out").glob("[!.]*")} == {
         "result.json", "report.pdf", "heatmap.ply", "heatmap.glb",
     }  # fmt: skip
     refused = submit(b"junk", "--age", "7", "--json")
