@@ -47,9 +47,10 @@ def resident_mb(count: int, size_mib: int, *, postgres: bool = False) -> tuple[f
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--counts", type=int, nargs="+", default=[4, 12])
+    parser.add_argument("--size-mib", type=int, default=MAX_SCAN_BYTES // MIB)
     parser.add_argument("--postgres", action="store_true")
     options = parser.parse_args()
-    size_mib = MAX_SCAN_BYTES // MIB
+    size_mib = options.size_mib
     rows = [(count, *resident_mb(count, size_mib, postgres=options.postgres)) for count in options.counts]
     print_table([f"Uploads of {size_mib} MiB at once", "Idle (MB)", "Peak (MB)"], rows, digits=0)
 

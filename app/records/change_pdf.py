@@ -8,6 +8,7 @@ from app.records.pdf import set_summary, start_sheet
 from app.records.pdf_measurements import ROW_MM
 from app.records.record import Record
 from app.records.sheet import FAINT, SMALL, Sheet
+from models.anatomy import region_words
 from models.result import Change, MeasurementChange, RegionChange
 
 CAPTIONS = {
@@ -60,7 +61,7 @@ def _regions(sheet: Sheet, regions: list[RegionChange]) -> None:
     sheet.paragraph("Each region's furthest move, largest first.", FAINT)
     sheet.row(["Region", "Change", NOISE], REGION_WIDTHS_MM, FAINT)
     for one in regions:
-        cells = [wording.region_name(one.name).capitalize(), f"{wording.signed(one.change_mm)} mm"]
+        cells = [region_words(one.name).capitalize(), f"{wording.signed(one.change_mm)} mm"]
         sheet.row(
             [*cells, _answer(one.beyond_noise)], REGION_WIDTHS_MM, replace(SMALL, bold=one.beyond_noise)
         )

@@ -3,6 +3,7 @@
 from app.records import wording
 from app.records.wording import Summary
 from facescreen.documents import Screening
+from models.anatomy import region_words
 from models.result import Change, RegionChange
 
 LIMITS = [
@@ -16,7 +17,7 @@ LIMITS = [
 def summary(change: Change) -> Summary:
     changed = [each for each in change.regions if each.beyond_noise]
     if changed:
-        place = wording.region_name(changed[0].name)
+        place = region_words(changed[0].name)
         return Summary(
             f"The largest change beyond the noise of rescanning is in the {place}.",
             f"{region(changed[0])} This is not a diagnosis.",
@@ -34,7 +35,7 @@ def summary(change: Change) -> Summary:
 
 
 def region(change: RegionChange) -> str:
-    name = wording.region_name(change.name)
+    name = region_words(change.name)
     if not change.beyond_noise:
         return f"The {name} changed by no more than the noise of rescanning."
     way = "outward" if change.change_mm > 0 else "inward"

@@ -6,7 +6,7 @@ from decimal import ROUND_FLOOR, Decimal
 
 from app.records.record import Record, Verdict, measured_only
 from facescreen.documents import Decision, Screening
-from models.anatomy import listed
+from models.anatomy import listed, region_words
 from models.anthropometry.glossary import DEFINITIONS
 from models.result import SCORERS as SCORERS
 from models.result import (
@@ -39,7 +39,6 @@ PLACED_MARK = "†"
 RELATIVE_Z = "“z for size” is the z-score of a length taken in proportion to the size of the face."
 UNITS: dict[Units, str] = {"mm": "millimetres", "cm": "centimetres", "m": "metres", "in": "inches"}
 SYMBOLS = {"mm": " mm", "deg": "°"}
-SIDES = {"r": "right", "l": "left"}
 # Growth charts conventionally mark what lies beyond 2 SD.
 NOTABLE_Z = 2.0
 # With nine regions an even share is 11%. Twice that is worth naming in the first sentence.
@@ -183,7 +182,7 @@ def _size_word(result: Result, from_z: float) -> str | None:
 
 def leading_regions(result: Result) -> list[str]:
     """Return up to two regions that carry much of the score. A right and a left one are named as a pair."""
-    names = [region_name(region.name) for region in result.regions[:2] if region.share >= LEADING_SHARE]
+    names = [region_words(region.name) for region in result.regions[:2] if region.share >= LEADING_SHARE]
     parts = [name.rpartition(" ")[2] for name in names]
     return [f"{parts[0]}s"] if len(set(parts)) < len(parts) else names
 
@@ -200,12 +199,20 @@ def limits(manifest: ModelManifest, threshold: float) -> list[str]:
     return [
         f"The reference population is {kind} and covers ages {ages}. "
         f"Its ancestry: {manifest.card.ancestry.rstrip('.')}.",
+        *filter(None, [lacking_norms(manifest)]),
         "Other ancestry, facial surgery or trauma can raise the score.",
         "The ears and the skull are not assessed.",
-        f"The threshold flags {100 - threshold:g} in 100 unaffected people, "
+        f"The threshold flags about {100 - threshold:g} in 100 unaffected people, "
         "so most flags in screening are false.",
         "FaceScreen has not been clinically validated.",
     ]
+
+
+def lacking_norms(manifest: ModelManifest) -> str | None:
+    """A model keeps the measurements of the version that trained it, and an upgrade leaves it active."""
+    if count := len(DEFINITIONS.keys() - {curve.measurement for curve in manifest.growth}):
+        return f"This model predates {count} of the measurements, so it suggests no term that rests on them."
+    return None
 
 
 def provenance(record: Record) -> str:
@@ -252,7 +259,7 @@ def reference_group(record: Record) -> str | None:
 
 def corrections(record: Record) -> list[str]:
     """Return what people have changed, or stated of the scan, that bears on this result."""
-    regions = record.leave_out and listed([region_name(name) for name in record.leave_out])
+    regions = record.leave_out and listed([region_words(name) for name in record.leave_out])
     said = {
         "A correction removed a flag: an earlier result of this scan was flagged.": record.flag_removed,
         f"Amended on {moment(record.amended_at or record.created_at)}.": record.amended_at,
@@ -266,7 +273,7 @@ def corrections(record: Record) -> list[str]:
 def quality(result: Result) -> str:
     """Return how much of the face was assessed, and how well the template fitted it."""
     scan = result.quality
-    left_out = ", ".join(region_name(name) for name in scan.not_assessed)
+    left_out = ", ".join(region_words(name) for name in scan.not_assessed)
     return (
         f"{coverage(scan):g}% of the face was assessed. "
         + (f"Partly or wholly left out: {left_out}. " if left_out else "")
@@ -325,14 +332,8 @@ def share(region: Region) -> str:
     return f"{region.share:.0%} of the difference"
 
 
-def region_name(name: str) -> str:
-    """Return `cheek_r` as "right cheek". Sides are the patient's own."""
-    part, _, side = name.rpartition("_")
-    return f"{SIDES[side]} {part}" if part and side in SIDES else name.replace("_", " ")
-
-
 def region_title(region: Region) -> str:
-    return region_name(region.name).capitalize()
+    return region_words(region.name).capitalize()
 
 
 def direction(region: Region) -> str:

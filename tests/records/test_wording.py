@@ -81,14 +81,6 @@ def test_a_shown_percentile_is_on_the_same_side_of_the_threshold_as_the_true_one
     assert (float(wording.percentile(value)) >= tenths / 10) == (value >= tenths / 10)
 
 
-def test_sides_are_spelled_out():
-    assert [wording.region_name(name) for name in ("eye_r", "cheek_l", "chin")] == [
-        "right eye",
-        "left cheek",
-        "chin",
-    ]
-
-
 @pytest.mark.parametrize(
     ("percentile", "size_z", "shape", "ending"),
     [

@@ -7,6 +7,7 @@ import io
 import pytest
 from pypdf import PdfReader
 
+from app.records import wording
 from models.anthropometry.glossary import DEFINITIONS
 from tests.released.frozen import PASSWORD, answers
 from tests.site.visitor import Visitor
@@ -87,6 +88,11 @@ def test_the_password_still_opens_each_page(site):
     assert visitor.sign_in("geneticist", PASSWORD).status_code == 303
     for name, words in (("flagged", "second line"), ("mistyped", "Long nose"), ("corrected", "usual range")):
         assert words in visitor.read(f"/screenings/{site.document(name)['id']}")
+
+
+def test_the_released_model_is_said_to_lack_the_later_measurements(site, starter):
+    assert "This model predates" in site.get("flagged", "/fhir.json").json()["text"]["div"]
+    assert wording.lacking_norms(starter.manifest) is None
 
 
 def test_each_stored_measurement_is_still_defined():

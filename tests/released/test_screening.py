@@ -12,11 +12,15 @@ DRIFT_SD = 0.5
 
 
 @pytest.fixture(scope="module")
-def ended(site):
-    """Run the screening that the release left queued. Return a function that ends another likewise."""
+def runner(site):
+    """A worker that has run the screening that the release left queued."""
     runner = Runner(site.app.state.backend, "test", try_out("cpu"))
     runner.run_next()
+    return runner
 
+
+@pytest.fixture
+def ended(site, runner):
     def end(reply):
         runner.run_next()
         return site.client("north").get(f"/v1/screenings/{reply.raise_for_status().json()['id']}").json()
@@ -42,8 +46,16 @@ def test_the_bundle_screens_with_no_server_and_keeps_its_id(tmp_path):
     assert_agrees(screening.model_dump(), answers["screenings"]["corrected"]["document"])
 
 
-def test_a_screening_left_queued_is_finished(site, ended):
+def test_a_screening_left_queued_is_finished(site, runner):
     assert_agrees(site.get("queued").json(), site.document("corrected"))
+
+
+def test_two_stored_visits_are_compared(site, runner):
+    change = f"/change?since={site.document('corrected')['id']}"
+    assert site.client("north").get(site.path("flagged") + change, headers={"Prefer": "wait=0"}).is_success
+    runner.run_next()
+    first = site.get("flagged", change).json()["regions"][0]
+    assert (first["name"], first["change_mm"] > 0, first["beyond_noise"]) == ("nose", True, True)
 
 
 def test_a_new_scan_is_screened(site, ended):

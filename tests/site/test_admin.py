@@ -90,6 +90,7 @@ def test_a_model_that_this_version_has_outgrown_says_so(admin, backend, model_id
             releases.refresh(db, model_id, manifest().model_copy(update={"drift_sd": drift_sd}))
         for path in ("/admin", f"/admin/models/{model_id}", "/admin/health"):
             assert ("should be trained again" in admin.read(path)) == warned
+    assert "This model predates" in admin.read("/admin")
 
 
 def test_a_comparison_shows_counts_and_no_patient(admin, clinician, backend):
