@@ -5,15 +5,13 @@ import argparse
 import torch
 from torch import Tensor
 
-from benchmarks.simulated import MILD_EXPRESSIONS, auc, flag_rate, kept, registered, scored
+from benchmarks.simulated import MILD_EXPRESSIONS, flag_rate, registered, scored
 from benchmarks.tables import print_table
-from models.bundle.contents import Bundle
 from models.bundle.files import load_starter
 from models.cohort.controls import Controls
 from models.scoring.scorer import COLUMNS, Scorer
 from models.simulation.population import MAX_AGE, MIN_AGE, SEXES, load_population
 from models.starter.controls import simulated_controls
-from models.training.fit import fit_scorer
 
 FRESH_SEED = 7  # Not the starter's.
 AGE_BANDS = 4
@@ -48,21 +46,11 @@ def expression_rates(scorer: Scorer, count: int) -> dict[str, float]:
     return {name: flag_rate(scored(scorer, each)["headline"].percentile) for name, each in faces.items()}
 
 
-def cost_of_tolerance(starter: Bundle, training: int, controls: int, cases: int) -> list[tuple[str, float]]:
-    """Return the AUC on a small jaw of two scorers that differ only in whether they discount expressions."""
-    tested, rows = (registered("controls", controls), registered("cases", cases, "small_jaw")), []
-    for name, strength in (("Discounted", 1.0), ("Not discounted", 0.0)):
-        expressions = {key: strength * shape for key, shape in starter.prior.expressions_mm.items()}
-        scorer = fit_scorer(registered("training", training), starter.template, expressions)
-        rows.append((name, auc(*(scored(scorer, each)["headline"].score for each in tested))))
-    return rows
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--controls", type=int, default=4000)
-    parser.add_argument("--registered", type=int, default=1000)
-    parser.add_argument("--expressions", type=int, default=300)
+    parser.add_argument("--registered", type=int, default=500)
+    parser.add_argument("--expressions", type=int, default=150)
     options, starter = parser.parse_args(), load_starter()
     cohorts = {
         "Scanned and registered": registered("controls", options.registered),
@@ -72,8 +60,6 @@ def main() -> None:
     }
     print_table(["Flagged (%)", "People", *COLUMNS], flag_rates(starter.scorer, cohorts))
     print_table(["Expression", "Flagged (%)"], expression_rates(starter.scorer, options.expressions).items())
-    rows = kept(f"tolerance {options}", lambda: cost_of_tolerance(starter, 1000, options.registered, 150))
-    print_table(["Expressions", "AUC on a small jaw (%)"], rows)
 
 
 if __name__ == "__main__":

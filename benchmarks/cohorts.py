@@ -25,10 +25,14 @@ from models.starter.controls import simulated_controls
 from models.training.adaptation import adapt
 
 SHIFT_MM, HABIT_MM, HABITS = 2.5, 0.7, 5
-BROAD = Relief((Layer(24.0, 0, 0, 1, 1), Layer(12.0, 0.3, 0.3, 0.3, 0.3)), asymmetric=0, log_amplitude_sd=0)
+BROAD = Relief(
+    (Layer(24.0, 0, 0, 1, 1), Layer(12.0, 0.3, 0.3, 0.3, 0.3)), globes_mm=0, asymmetric=0, log_amplitude_sd=0
+)
 # A poorer scanner: ripples of its own on each scan.
-SCANNER_ERROR = Relief((Layer(12.0, 0.35, 0.35, 0, 0), Layer(3.0, 0.25, 0.4, 0, 0)), asymmetric=0.5)
-TESTED, CASES = 400, 60
+SCANNER_ERROR = Relief(
+    (Layer(12.0, 0.35, 0.35, 0, 0), Layer(3.0, 0.25, 0.4, 0, 0)), globes_mm=0, asymmetric=0.5
+)
+TESTED, CASES = 400, 120
 AFFECTED = 0.02
 
 
@@ -55,12 +59,7 @@ class Site:
         return replace(controls, faces_mm=faces + self.mean * SHIFT_MM * _fields()[0])
 
 
-SITES = {
-    "Mean face": Site(mean=True),
-    "Variation": Site(variation=True),
-    "Scanner error": Site(scanner=True),
-    "All three": Site(True, True, True),
-}
+SITES = {"Mean face": Site(mean=True), "Mean face, variation and scanner": Site(True, True, True)}
 
 
 @cache
@@ -145,7 +144,7 @@ def main() -> None:
     repeats, rows = parser.parse_args().repeats, []
     for name, site in SITES.items():
         before = kept(f"starter on {site}", lambda site=site: rate(starter().scorer, _tested(site, 0)[0]))
-        for size in (40, 200, 500) if name == "All three" else (40,):
+        for size in (40, 200, 500):
             flagged, found, seconds = _runs(repeats, partial(measure, site, size))
             within = f"{((flagged >= 2) & (flagged <= 8)).sum()} of {repeats}"
             rows.append((name, before, size, flagged.mean(), within, found.mean(), seconds.mean()))

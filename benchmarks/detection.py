@@ -79,8 +79,8 @@ def _print(title: str, figures: dict[str, Aucs]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--training", type=int, default=1000)
-    parser.add_argument("--controls", type=int, default=1000)
-    parser.add_argument("--cases", type=int, default=150)
+    parser.add_argument("--controls", type=int, default=500)
+    parser.add_argument("--cases", type=int, default=100)
     parser.add_argument("--severity", type=float, default=1.0)
     options = parser.parse_args()
     training = registered("training", options.training)

@@ -1,20 +1,18 @@
-"""The starter's scores on real faces, and how far damage or a coarser mesh moves them."""
+"""The starter's scores on faces derived from patients, and how far damage moves those of real adults."""
 
 import argparse
-from functools import cache, partial
+from functools import partial
 
 import fast_simplification
 import numpy as np
 import torch
-from torch import Tensor
 
 from benchmarks.damage import DAMAGES
 from benchmarks.real import ADULTS, UNAFFECTED, WOLF_HIRSCHHORN, real_scan, subject_of, upright
-from benchmarks.simulated import auc, kept, registrar
+from benchmarks.signs import registration_of
+from benchmarks.simulated import kept, registrar
 from benchmarks.tables import print_table
 from models.bundle.files import load_starter
-from models.geometry.pose import face_size, fit_rigid
-from models.registration.registration import Registration
 from models.result import DEFAULT_THRESHOLD, Refused, Score
 from models.scan import Scan
 from models.scoring.scorer import Scorer
@@ -24,14 +22,9 @@ DAMAGED_SHARES = (0.05, 0.1, 0.15)
 STEADY_SD = 0.3
 
 
-@cache
-def registration_of(name: str) -> Registration:
-    return registrar().register(real_scan(name))
-
-
-def headline(scorer: Scorer, name: str, offset_mm: Tensor | float = 0.0) -> Score:
+def headline(scorer: Scorer, name: str) -> Score:
     found = registration_of(name)
-    return scorer.assess(found.face_mm + offset_mm, found.assessed, subject_of(name)).headline
+    return scorer.assess(found.face_mm, found.assessed, subject_of(name)).headline
 
 
 def moved_by(scorer: Scorer, name: str, copy: Scan) -> float:
@@ -39,14 +32,6 @@ def moved_by(scorer: Scorer, name: str, copy: Scan) -> float:
     found = registrar().register(copy)
     score = scorer.assess(found.face_mm, found.assessed, subject_of(name)).headline.score
     return score - headline(scorer, name).score
-
-
-def syndrome_offset(scorer: Scorer) -> Tensor:
-    """Return the older Wolf-Hirschhorn morph, scaled to the expected face's size, minus that face."""
-    subject, morph = subject_of(WOLF_HIRSCHHORN[0]), registration_of(WOLF_HIRSCHHORN[0]).face_mm
-    expected = scorer.expected_face(subject)
-    morph = morph * face_size(expected) / face_size(morph)
-    return fit_rigid(morph, expected).apply(morph) - expected
 
 
 def decimated(scan: Scan, vertices: int) -> Scan:
@@ -73,23 +58,13 @@ def _print_groups(scorer: Scorer) -> None:
     def flagged(scores: list[Score]) -> str:
         return f"{sum(each.percentile >= DEFAULT_THRESHOLD for each in scores)} of {len(scores)}"
 
-    adults, offset = [headline(scorer, name) for name in ADULTS], syndrome_offset(scorer)
-    changed = [headline(scorer, name, offset) for name in ADULTS]
-    before, after = (torch.tensor([each.score for each in group]) for group in (adults, changed))
     control = headline(scorer, THEIR_CONTROL).score
     above = sum(headline(scorer, name).score > control for name in CRANIOSYNOSTOSIS)
     rows = [
-        ("Adults flagged", flagged(adults)),
-        ("Their median percentile", float(np.median([each.percentile for each in adults]))),
         ("Wolf-Hirschhorn morphs flagged", flagged([headline(scorer, name) for name in WOLF_HIRSCHHORN])),
         ("Unaffected morphs flagged", flagged([headline(scorer, name) for name in UNAFFECTED])),
         ("Apert, Crouzon and Muenke heads above their control", f"{above} of {len(CRANIOSYNOSTOSIS)}"),
-        (
-            "Adults whose score the Wolf-Hirschhorn offset raises",
-            f"{(after > before).sum()} of {len(ADULTS)}",
-        ),
-        ("Adults flagged with the offset", flagged(changed)),
-        ("AUC of the adults with the offset against without (%)", auc(before, after)),
+        ("Their control flagged", flagged([headline(scorer, THEIR_CONTROL)])),
     ]
     print_table(["Real faces", "Result"], rows)
 

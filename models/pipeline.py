@@ -54,8 +54,10 @@ def score(registration: Registration, subject: Subject, bundle: Bundle) -> Asses
     """Raises Refused for an age that the bundle does not cover, or a group that it does not have."""
     try:
         check_age(subject.age_years, bundle.manifest)
-    except InvalidField as error:
-        raise Refused("age_not_covered", f"{error.message} The face was measured, but not scored.") from None
+    except InvalidField:
+        ages = f"from {bundle.manifest.min_age:g} to {bundle.manifest.max_age:g} years"
+        message = f"This model has a reference only for ages {ages}, so the face was measured but not scored."
+        raise Refused("age_not_covered", message) from None
     try:
         group = known_group(subject.group, bundle.manifest)
     except InvalidField as error:

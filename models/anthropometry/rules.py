@@ -169,7 +169,7 @@ JAW = (
         also=(high("chin_projection", z=BORDERLINE_Z),),
         unless=(FLAT_MIDFACE,),
     ),
-    Rule("HP:0400000", "Tall chin", high("li-gn")),
+    Rule("HP:0400000", "Tall chin", high("li-gn"), unless=(FLAT_MIDFACE,)),
     Rule("HP:0000331", "Short chin", low("li-gn")),
 )
 RULES = (*FACE, *FOREHEAD, *EYES, *NOSE, *MOUTH, *JAW)

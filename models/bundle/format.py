@@ -2,7 +2,7 @@
 
 A bundle is one safetensors file. Its metadata's `facescreen` entry is a Header, as JSON. Its tensors are:
 
-    template.*, prior.*             as in PARTS
+    template.*, prior.*             as in PARTS, but for HALVED and NARROWED
     norms.*                         ages, surface_sd, and curves by measurement id
     scorer.basis.knots              the splines of age that the next two and the calibrations use
     scorer.expected.changes_mm      the expected faces
@@ -112,6 +112,8 @@ SCORER_TYPES: dict[str, type] = {
 }
 # Stored in half precision, as they are most of the file.
 HALVED = ("prior.modes_mm",)
+# Stored in 32 bits.
+NARROWED = ("template.triangles", "prior.triangles", "prior.cell_corners")
 
 
 def contents_of(bundle: Bundle) -> Contents:
@@ -146,6 +148,7 @@ def to_tensors(bundle: Bundle) -> Tensors:
     }
     tensors = {key: each for name, part in parts.items() for key, each in _write(part, name).items()}
     tensors |= {name: tensors[name].half() for name in HALVED}
+    tensors |= {name: tensors[name].int() for name in NARROWED}
     # A copy holds none of the larger tensor that a view may have been cut from.
     return {
         name: each.detach().cpu().clone(memory_format=torch.contiguous_format)
@@ -155,7 +158,9 @@ def to_tensors(bundle: Bundle) -> Tensors:
 
 def from_tensors(header: Header, tensors: Tensors) -> Bundle:
     """Raises KeyError for a missing tensor. The header's landmarks and regions must be this version's."""
-    read, contents = _Reader(tensors | {name: tensors[name].float() for name in HALVED}), header.contents
+    widened = {name: tensors[name].float() for name in HALVED}
+    widened |= {name: tensors[name].long() for name in NARROWED if tensors[name].dtype == torch.int32}
+    read, contents = _Reader(tensors | widened), header.contents
     template = read(Template, "template")
     groups = {name: read(GroupMean, f"scorer.groups.{number}") for number, name in enumerate(contents.groups)}
     panel = Panel(

@@ -32,7 +32,8 @@ def describe(region: str, share: float, patches: Sequence[Patch]) -> str:
         cause = f"as the whole face is {'large' if first.out_mm > 0 else 'small'}"
         return f"{_subject(first)} {_amount(first)} {THAN}, {cause}"
     moves = listed([_amount(first), *_slides(region, first)])
-    sentences = [f"{_subject(first)} {_state(first)}: {moves} {THAN}"]
+    state = "" if _state(first).endswith("prominent") else f"{_state(first)}: "
+    sentences = [f"{_subject(first)} {state}{moves} {THAN}"]
     for other in others:
         subject = "Another part is" if other.place.name == first.place.name else _subject(other)
         sentences.append(f"{subject} {_state(other)}")
@@ -46,7 +47,7 @@ def _subject(patch: Patch) -> str:
 def _state(patch: Patch) -> str:
     word = patch.place.outward if patch.out_mm > 0 else patch.place.inward
     degree = "slightly " if abs(patch.out_mm) < LEAST_MM else ""
-    return f"{degree}{word}{' for the rest of the face' if patch.relative else ''}"
+    return f"{degree}{word}{' relative to the rest of the face' if patch.relative else ''}"
 
 
 def _amount(patch: Patch) -> str:

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from models.splines import PENALTIES, penalised, smoother
+from models.splines import penalised, smoother
 
 # A thinly covered age must not get a tiny spread, and with it huge scores.
 LEAST_RELATIVE_SPREAD = 0.6
 # With fewer, a curve's bends are mostly chance, and make its own people look more alike than others will.
-PEOPLE_FOR_A_CURVE = 100
+# They get this penalty, which leaves a gentle trend with age.
+PEOPLE_FOR_A_CURVE, STIFF_PENALTY = 100, 100.0
 # Past this many SDs a score grows as a logarithm: still in order, but not swung by a scan's small flaws.
 KNEE_SD = 3.0
 # Past the most extreme control, the tail shrinks e-fold every this many SDs, as a normal's does near 3 SD.
@@ -92,7 +93,7 @@ def _fit_column(raw: Tensor, spreads: Tensor, context: Tensor) -> tuple[Tensor, 
 
 def _curve(context: Tensor, values: Tensor) -> Tensor:
     if len(values) < PEOPLE_FOR_A_CURVE:
-        return penalised(context.double(), max(PENALTIES), order=1).float() @ values
+        return penalised(context.double(), STIFF_PENALTY, order=1).float() @ values
     return smoother(context, values, order=1) @ values
 
 

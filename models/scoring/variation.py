@@ -1,5 +1,6 @@
 """A Gaussian model of the evidence, which discounts pose and expression and fills in what was not seen."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,6 +17,8 @@ ROUGHNESS_LIMITS = (0.25, 2.25)
 LARGEST_GAIN = 3.0
 # The scorers weigh broad shapes most, so distances are matched along this many of the largest axes.
 BROAD_AXES = 128
+# The guesses differ only over what was not seen, so a small gap needs few.
+FEWEST_STAND_INS, LOST_PER_STAND_IN = 4, 0.004
 
 
 @dataclass(frozen=True)
@@ -79,8 +82,10 @@ class Variation:
         best = discount(reading.evidence[None])
         if (reading.trust == 1).all():
             return best
-        whole = self.discount(reading, torch.ones_like(reading.trust))(self.stand_ins)
-        estimates = discount(self.stand_ins)
+        lost = float(1 - reading.trust.mean())
+        stand_ins = self.stand_ins[: max(FEWEST_STAND_INS, math.ceil(lost / LOST_PER_STAND_IN))]
+        whole = self.discount(reading, torch.ones_like(reading.trust))(stand_ins)
+        estimates = discount(stand_ins)
         errors = whole - estimates
         own, full, estimated, erred = map(self._distance, (best, whole, estimates, errors))
         # The estimate allows for more noise than controls have, so its errors fall short of what it loses.

@@ -129,6 +129,7 @@ def save_population(population: Population) -> bytes:
         **{f"template.{each.name}": getattr(population.template, each.name) for each in fields(Template)},
         **{f"expression.{name}": shape.half() for name, shape in population.expressions_mm.items()},
         **{name: getattr(population, name) for name in _TABLES},
+        "template.triangles": population.template.triangles.short(),
         "growth_mm": population.growth_mm.half(),
         "modes": (population.modes_mm / steps).round().to(torch.int8),
         "mode_steps_mm": steps,
@@ -140,6 +141,7 @@ def save_population(population: Population) -> bytes:
 def load_population() -> Population:
     """Return the population that ships in the package."""
     tensors = load_file(POPULATION_FILE)
+    tensors["template.triangles"] = tensors["template.triangles"].long()
     return Population(
         template=Template(**_under(tensors, "template.")),
         modes_mm=tensors["modes"] * tensors["mode_steps_mm"],

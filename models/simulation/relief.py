@@ -17,7 +17,7 @@ from models.geometry.template import Template
 
 # Bumps this many widths apart overlap enough that their sum shows no lattice.
 BUMP_SPACING = 1.4
-FEATURE_REACH_MM = 12.0
+FEATURE_REACH_MM, GLOBE_MM = 12.0, 11.0
 # Real faces differ less down the middle than at the sides. A layer at least this wide is scaled to match,
 # from the first gain on the midline to the second this far from it.
 BROAD_MM, MIDDLE_GAIN, SIDE_GAIN, SIDE_MM = 20.0, 0.35, 1.45, 70.0
@@ -40,12 +40,13 @@ class Relief:
     """The amplitudes follow a maximum-likelihood fit of such layers to nine real adults."""
 
     layers: tuple[Layer, ...] = (
-        Layer(48.0, 0.0, 0.0, 1.15, 1.15),
+        Layer(48.0, 0.0, 0.0, 1.05, 1.05),
         Layer(24.0, 0.0, 0.0, 0.72, 0.72),
         Layer(12.0, 0.22, 0.25, 0.52, 0.62),
         Layer(6.0, 0.16, 0.32, 0.0, 0.54),
         Layer(3.0, 0.04, 0.22, 0.0, 0.0),
     )
+    globes_mm: float = 1.1  # The SD of how far an eye stands out of its socket, which the modes understate.
     asymmetric: float = 0.15  # The part of the variance that differs between left and right.
     # People and scanners differ in roughness. With one amplitude for all, a residual score would have so
     # narrow a spread that any real scan would fall outside it.
@@ -64,6 +65,7 @@ class Relief:
                 reach = layer.skin_shift_mm + near * (layer.feature_shift_mm - layer.skin_shift_mm)
                 reach = reach * aside if layer.width_mm >= BROAD_MM else reach
                 shift += reach * (torch.randn(count, 3, len(bumps), generator=generator) @ bumps)
+        shift[:, 2] += self.globes_mm * torch.randn(count, 2, generator=generator) @ _globes(template)
         field = shift.mT + outward[..., None] * normals
         alike, unlike = ((1 - self.asymmetric) / 2) ** 0.5, (self.asymmetric / 2) ** 0.5
         field = (alike + unlike) * field + (alike - unlike) * template.mirrored(field)
@@ -79,6 +81,13 @@ def _near_features(template: Template) -> Tensor:
     brows = [places[name] + torch.tensor([0, BROW_HEIGHT_MM, 0]) for name in ("ps_l", "ps_r", "ex_l", "ex_r")]
     gaps = torch.cdist(template.vertices_mm, torch.stack([*places.values(), *brows])).amin(1)
     return torch.exp(-0.5 * (gaps / FEATURE_REACH_MM).square())
+
+
+def _globes(template: Template) -> Tensor:
+    """Return (2, V) bumps, one over each eye."""
+    at = dict(zip(LANDMARKS, template.landmarks(template.vertices_mm), strict=True))
+    centres = torch.stack([(at[f"ps_{side}"] + at[f"pi_{side}"]) / 2 for side in "rl"])
+    return bump_heights(template.vertices_mm, centres, GLOBE_MM)
 
 
 @lru_cache(maxsize=8)

@@ -123,8 +123,8 @@ def sample_scans() -> list[Sample]:
     """Return the same few simulated scans every time, typical and unusual by turns."""
     population = load_population()
     subjects = [Subject(age, sex) for _, age, sex, _ in SAMPLES]
-    # Drawn towards the mean, so that a face called typical is so under any model.
-    faces = population.draw(subjects, torch.Generator().manual_seed(0)).lerp(population.mean(subjects), 0.25)
+    # Drawn a little towards the mean, so that a face called typical is so under any model.
+    faces = population.draw(subjects, torch.Generator().manual_seed(0)).lerp(population.mean(subjects), 0.05)
     rng, samples = np.random.default_rng(0), []
     for face, (label, age, sex, condition) in zip(faces, SAMPLES, strict=True):
         shown = plant_condition(population.template, face, condition, SAMPLE_SEVERITY) if condition else face

@@ -20,9 +20,9 @@ from models.scoring.scorer import Scorer
 from models.splines import AgeBasis
 from models.training.mean_shift import MeanShift, fit_mean_shift
 
-FOLDS = 10
-# The parent's covariance counts as this many people, about as many as a face has ways to vary.
-PARENT_PEOPLE = 100
+FOLDS = 20
+# Along each of a site's own leading axes, the parent's variance counts as this many people.
+PARENT_PEOPLE = 10
 MOST_DIRECTIONS = 128
 # The parent's curves carry the growth, so the site's need follow only how it differs.
 PEOPLE_PER_KNOT = 4

@@ -24,11 +24,11 @@ from models.training.variation import fit_variation
 # Of people: to train on; to stop the flows and fix each score's location and spread; and to rank against.
 SHARES = (0.5, 0.2, 0.3)
 HEADLINE_WEIGHTS = {
-    "density_flow": 0.64,
+    "density_flow": 0.65,
     "manifold_flow": 0.02,
     "mpca": 0.08,
     "signature": 0.01,
-    "regional": 0.25,
+    "regional": 0.24,
 }
 HEADLINE_SHARPNESS = 0.3
 

@@ -56,7 +56,8 @@ def fit_panel(
         "density_flow": flow("density flow", "non_gaussian", DENSITY_RANK),
         "manifold_flow": flow("manifold flow", "non_linear", MANIFOLD_DIMENSIONS),
         "mpca": fit_multilevel_scorer(training.x, growth, groups, validation.x, people),
-        "signature": flow("independent Gaussian", "independent", 1),
+        # Plain z-scores, as in the paper. Noise would take the weight off the features that vary least.
+        "signature": fit_flow("independent", training, validation, rank=1, seed=seed, stopping=stopping),
         "regional": fit_regional(template, probes, variation, validation.x),
     }
     return Panel(basis, probes, CovarianceAlignment.identity(growth.shape[1], growth.device), members)

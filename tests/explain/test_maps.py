@@ -89,7 +89,7 @@ def test_a_sentence_does_not_contradict_the_z_score_map(template, norms):
         template, expected - chin, everything(template), expected, step_of(chin), norms.surface_sd
     )
     assert rank_regions(maps, template)[0].direction.startswith(
-        "The chin is prominent for the rest of the face"
+        "The chin is prominent relative to the rest of the face"
     )
 
 
@@ -97,8 +97,8 @@ def test_a_sentence_does_not_contradict_the_z_score_map(template, norms):
     ("share", "moves_mm", "sentence"),
     [
         (0.9, (-4, 0.5, 4), "is retruded: 4.0 mm less prominent and higher than in a more typical face"),
-        (0.5, (0.3, 0.9, 0), "is slightly prominent: 0.3 mm more prominent than in a more typical face"),
-        (0.01, (3, 0, 0), "is prominent: 3.0 mm more prominent than in a more typical face"),
+        (0.5, (0.3, 0.9, 0), "is 0.3 mm more prominent than in a more typical face"),
+        (0.01, (3, 0, 0), "is 3.0 mm more prominent than in a more typical face"),
         (0.01, (0.3, 0, 0), "adds little to the score"),
     ],
 )

@@ -66,7 +66,7 @@ def test_a_seed_repeats_its_people(population):
 
 
 def test_relief_has_the_stated_height_and_asymmetry(template):
-    relief = Relief((Layer(6.0, 0.5, 0.5, 0.0, 0.0),), asymmetric=0.2, log_amplitude_sd=0.0)
+    relief = Relief((Layer(6.0, 0.5, 0.5, 0.0, 0.0),), globes_mm=0, asymmetric=0.2, log_amplitude_sd=0.0)
     field = relief.draw(template, 100, seeded())
     aside = template.vertices_mm[:, 0].abs() > 20
     variance = field[:, aside].square().sum(-1).mean()
@@ -178,7 +178,7 @@ def test_simulate_repeats_from_its_seed_and_plants_what_is_asked(tmp_path):
 def test_simulate_never_overwrites_a_folder(tmp_path):
     (tmp_path / "manifest.csv").write_text("a clinic's own")
     outcome = simulate("--count", 1, "--out", tmp_path)
-    assert (outcome.exit_code, "not empty" in outcome.output) == (2, True)
+    assert (outcome.exit_code, "manifest.csv" in outcome.output) == (2, True)
     assert (tmp_path / "manifest.csv").read_text() == "a clinic's own"
 
 
@@ -190,4 +190,4 @@ def test_simulate_names_the_conditions_it_knows(tmp_path):
 def test_simulate_says_when_it_cannot_write(tmp_path):
     (tmp_path / "file").touch()
     outcome = simulate("--count", 1, "--out", tmp_path / "file" / "scans")
-    assert (outcome.exit_code, "Could not write" in outcome.output) == (1, True)
+    assert (outcome.exit_code, "Cannot use" in outcome.output) == (1, True)

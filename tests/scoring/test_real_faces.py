@@ -2,23 +2,22 @@
 
 import numpy as np
 import pytest
-import torch
 
-from benchmarks import realfaces
+from benchmarks import realfaces, sensitivity
 from benchmarks.damage import DAMAGES
-from benchmarks.real import ADULTS, real_scan, upright
+from benchmarks.offsets import PAIRS
+from benchmarks.real import ADULTS, NINE_ADULTS, real_scan, upright
 from benchmarks.realfaces import STEADY_SD, headline, moved_by
 from benchmarks.robustness import drift
-from benchmarks.simulated import auc
+from benchmarks.signs import TRUE_SIGNS
 
 pytestmark = pytest.mark.usefixtures("shared_data")
 
 
-def test_real_adults_look_like_controls(starter):
-    percentiles = {name: headline(starter.scorer, name).percentile for name in ADULTS}
-    assert sum(each >= 95 for each in percentiles.values()) <= 1
-    assert 10 < np.median(list(percentiles.values())) < 90
-    assert percentiles["3dmd"] < 95
+def test_real_adults_look_like_controls():
+    percentiles = sensitivity.table("percentile", ("",))[:, 0]
+    assert (percentiles[:, 0] >= 95).sum() <= 1 and percentiles[NINE_ADULTS.index("3dmd"), 0] < 95
+    assert all(25 <= median <= 75 for median in percentiles.median(0).values)
 
 
 @pytest.mark.parametrize("name", realfaces.WOLF_HIRSCHHORN + realfaces.UNAFFECTED)
@@ -31,13 +30,16 @@ def test_craniosynostosis_scores_above_its_control(starter, name):
     assert headline(starter.scorer, name).score > headline(starter.scorer, realfaces.THEIR_CONTROL).score
 
 
-def test_a_syndromes_shape_raises_every_adults_score(starter):
-    before, after = (
-        torch.tensor([headline(starter.scorer, name, offset).score for name in ADULTS])
-        for offset in (0.0, realfaces.syndrome_offset(starter.scorer))
-    )
+def test_real_syndromes_offsets_are_flagged_on_real_adults():
+    before, after = (sensitivity.table("percentile", changes)[..., 0] for changes in (("",), tuple(PAIRS)))
+    assert (after >= 95).sum() >= 40
     assert (after > before).all()
-    assert auc(before, after) > 90
+
+
+def test_most_planted_signs_are_flagged_and_a_small_jaw_is_no_expression():
+    percentiles = sensitivity.table("percentile", TRUE_SIGNS, sensitivity.FOUR_ADULTS)[..., 0]
+    assert (percentiles >= 95).sum() >= 12
+    assert not any(sensitivity.of_adult(name, "small_jaw")["expression"] for name in sensitivity.FOUR_ADULTS)
 
 
 def test_a_coarse_copy_scores_as_the_full_scan_does(starter):

@@ -61,7 +61,10 @@ class InventionDetector:
             return seeds
         seeds = graph.grow(seeds, MARGIN_RINGS - 1) | masks.closed(graph, bridged, 2)
         sunk = graph.grow(seeds | known, 2) & ((dense.gaps.height_mm < -OFF_MM) | (dense.gaps.miss > 1))
-        return masks.closed(graph, known | graph.grow(seeds | sunk), MARGIN_RINGS)
+        found = graph.grow(seeds | sunk)
+        # A fit that a patch had dragged out of place now shows which part of the face it really lies on.
+        stale = masks.reached(graph, found, known) & ~graph.grow(found, MARGIN_RINGS)
+        return masks.closed(graph, known & ~stale | found, MARGIN_RINGS)
 
     def _sagging(self, dense: DenseFit, seen: Tensor) -> Tensor:
         graph = self._graph

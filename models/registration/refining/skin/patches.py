@@ -22,6 +22,11 @@ SUSPECT: tuple[Cause, ...] = ("missing", "filled_in", "foreign_object")
 
 
 def patches_of(occlusion: Occlusion, graph: Graph, zones: Zones, template: Template) -> tuple[Patch, ...]:
+    def is_shadow(hole: Tensor) -> bool:
+        """A hole's ragged edge may have been left out under another cause, and is part of its shape."""
+        others = ~(occlusion.assessed | occlusion.causes["missing"])
+        return _is_shadow(masks.reached(graph, hole, hole | others), zones, template)
+
     patches = []
     for cause, mask in occlusion.causes.items():
         parts = cores = list(masks.components(graph, mask, MIN_VERTICES))
@@ -33,7 +38,7 @@ def patches_of(occlusion: Occlusion, graph: Graph, zones: Zones, template: Templ
                 if core.any()
             ]
         if places := _places(parts, zones):
-            lit = [core for core in cores if cause != "missing" or not _is_shadow(core, zones, template)]
+            lit = [core for core in cores if cause != "missing" or not is_shadow(core)]
             signs = [place for place in _places(lit, zones) if cause in SUSPECT and place in SIGN_PLACES]
             patches.append(Patch(cause=cause, places=places, sign_places=signs))
     return tuple(patches)
