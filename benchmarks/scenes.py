@@ -113,6 +113,11 @@ def thickened(scan: Scan, _: np.random.Generator, mm: float) -> Scan:
     return joined(scan, Scan(scan.vertices - mm * normals, scan.triangles[:, ::-1]))
 
 
+def extruded(scan: Scan, _: np.random.Generator, mm: float) -> Scan:
+    """Given a copy straight behind it, so that the wall is thickest in front."""
+    return joined(scan, Scan(scan.vertices - np.array([0, 0, mm]), scan.triangles[:, ::-1]))
+
+
 def sampled(
     scan: Scan, rng: np.random.Generator, per_mm2: float, noise_mm: float, uneven: bool = False
 ) -> Scan:
@@ -136,6 +141,7 @@ EXPORTS: dict[str, Callable[[Scan, np.random.Generator], Scan]] = {
     "Before a 3 m wall": before_wall,
     "In a room": in_room,
     **{f"Second wall, {mm} mm in": partial(thickened, mm=mm) for mm in (0.6, 1.5, 4)},
+    "Second wall, 3 mm straight back": partial(extruded, mm=3),
     "Cloud of its vertices": its_vertices,
     "Cloud, 1 point a mm²": partial(sampled, per_mm2=1, noise_mm=0),
     "Cloud, 0.25 a mm²": partial(sampled, per_mm2=0.25, noise_mm=0),

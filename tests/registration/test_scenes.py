@@ -73,6 +73,13 @@ def test_surroundings_and_exports_keep_the_face_and_its_score(starter, register,
     assert scores[0] == pytest.approx(scores[1], abs=0.3)
 
 
+def test_a_whole_head_with_a_copy_straight_behind_it_is_peeled(register, shared_data):
+    head = scenes.real_face("hairnet")[0]
+    found, plain = register(scenes.extruded(head, np.random.default_rng(0), mm=2)), register(head)
+    assert found.assessed.float().mean() > 0.97
+    assert (found.face_mm - plain.face_mm).norm(dim=1).mean() < 0.5
+
+
 def test_a_noisy_single_wall_is_not_peeled(register, scan, monkeypatch):
     noisy = Scan(scan.vertices + np.random.default_rng(0).normal(0, 0.4, scan.vertices.shape), scan.triangles)
     found = register(noisy)

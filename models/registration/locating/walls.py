@@ -42,10 +42,13 @@ class WallPeeler:
             rows(surface.corners, chosen) + sides.sum(1) / 3,
             unit(torch.linalg.cross(*sides.unbind(1))),
         )
-        outward = rows(normals, neighbours.index(points).nearest(placement.undo(centres))[:, 0])
+        centres_mm = placement.undo(centres)
+        nearest = neighbours.index(points).nearest(centres_mm)[:, 0]
+        outward, on_face = rows(normals, nearest), (centres_mm - rows(points, nearest)).norm(dim=1) < LOOK_MM
         facing = facing * dot(facing @ placement.rotation, outward).sign()[:, None]
         hidden = _is_covered(near.sample(SAMPLE_MM * mm), centres, facing, thickness_mm * mm)
-        areas = rows(surface.areas, chosen)
+        # Only the face counts: a copy that was moved straight back hides nothing at the sides of the head.
+        areas = rows(surface.areas, chosen) * on_face
         if areas[hidden].sum() < MIN_HIDDEN_SHARE * areas.sum():
             return surface, found
         peeled = replace(surface, areas=surface.areas.index_fill(0, chosen[hidden], 0))
