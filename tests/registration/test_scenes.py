@@ -7,6 +7,7 @@ from benchmarks import scenes
 from benchmarks.real import real_scan
 from models.anatomy import LANDMARKS
 from models.registration.locating import walls
+from models.registration.locating.locate import Locator
 from models.scan import Scan
 from models.simulation.population import load_population
 from models.subject import Subject
@@ -71,6 +72,12 @@ def test_surroundings_and_exports_keep_the_face_and_its_score(starter, register,
         starter.scorer.assess(each.face_mm, each.assessed, MAN).headline.score for each in (found, plain)
     ]
     assert scores[0] == pytest.approx(scores[1], abs=0.3)
+
+
+@pytest.mark.parametrize("name", ["face-only", "control-1", "unaffected-male-20", "wolf-hirschhorn-male-2.7"])
+def test_a_clear_face_is_found_at_the_first_try(register, shared_data, monkeypatch, name):
+    monkeypatch.delattr(Locator, "_at_every_roll")
+    assert register(real_scan(name)).sure
 
 
 def test_a_whole_head_with_a_copy_straight_behind_it_is_peeled(register, shared_data):

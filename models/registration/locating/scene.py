@@ -17,6 +17,8 @@ COARSER = 1.6  # A second look at this many times the size finds large faces.
 RIVAL_VOXELS = 9  # A tip stands out more than this many voxels round it.
 SURROUNDING_PASSES = 3  # Averaging so often over those takes in about 17 mm of surface.
 PATCH_VOXELS = 100  # About 35 mm, over which the nose and cheeks together face forward.
+# A summit is the mean of so many voxels round a tip. One that is this much lower counts 1/e as much.
+SUMMIT_VOXELS, SUMMIT_MM = 20, 1.5
 HEAD_MM2, MOST_HEADS = 1.5e5, 12  # The effort of a search grows with the surface, up to a limit.
 
 
@@ -54,6 +56,13 @@ class Voxels:
         self.tips = self.points[peaks[protrusion[peaks].argsort(descending=True)]]
 
     def patches(self, tips: Tensor) -> Patches:
+        """The voxel that stands out most may lie a centimetre from the summit, so each tip climbs first."""
+        rough = self._patches(tips)
+        near_mm = rough.points_mm[:, :SUMMIT_VOXELS]
+        summits_mm = (near_mm[..., 2] / SUMMIT_MM).softmax(1)[:, None] @ near_mm
+        return self._patches(tips + (summits_mm @ rough.frames.mT)[:, 0] * self.mm)
+
+    def _patches(self, tips: Tensor) -> Patches:
         offsets = rows(self.points, self._nearest(tips, PATCH_VOXELS)) - tips[:, None]
         centres = offsets.mean(1, keepdim=True)
         axes = torch.linalg.eigh((offsets - centres).mT @ (offsets - centres)).eigenvectors
