@@ -36,8 +36,7 @@ def _details(result: Result) -> list[list[str | None]]:
     ]
     # Every face has a most unusual region, and naming it in a typical face would suggest a finding.
     regions = result.regions[:LISTED_REGIONS] if result.outlier.flagged else []
-    # That a group was ignored has been said already.
-    advice = [each.message for each in result.quality.advice if each.code != "group_ignored"]
+    advice = [each.message for each in wording.cautions(result)]
     return [
         [wording.standing(result.outlier), *table, wording.size_and_shape(result)],
         _listed("Regions, by share of the difference:", [f"{r.share:>3.0%} {r.direction}" for r in regions]),

@@ -62,7 +62,7 @@ def _vertices(lines: bytes, count: int) -> Floats:
     starts = np.flatnonzero(doubles == np.inf)
     if len(starts) != count or (np.diff(starts, append=len(doubles)) <= 3).any():
         raise text.bad_vertex(lines)
-    return doubles.take(starts[:, None] + [1, 2, 3])
+    return doubles.take(starts[:, None] + np.arange(1, 4))
 
 
 def _faces(lines: bytes, vertices_before: Integers) -> Integers:
