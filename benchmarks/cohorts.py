@@ -94,7 +94,7 @@ def measure(site: Site, size: int, repeat: int) -> tuple[float, float, float]:
     return rate(scorer, controls), rate(scorer, cases), seconds
 
 
-def _two_groups(count: int, seed: int) -> Controls:
+def two_groups(count: int, seed: int) -> Controls:
     """Return people of whom every fourth is of a group whose mean face lies SHIFT_MM away."""
     people, shifted = Site().people(count, seed), torch.arange(count) % 4 == 0
     subjects = [
@@ -108,8 +108,8 @@ def _two_groups(count: int, seed: int) -> Controls:
 
 def measure_groups(size: int, repeat: int) -> list[float]:
     scorer, tested = (
-        adapt(starter().scorer, _two_groups(size, 2000 * size + 2 * repeat)).scorer,
-        _two_groups(TESTED, repeat),
+        adapt(starter().scorer, two_groups(size, 2000 * size + 2 * repeat)).scorer,
+        two_groups(TESTED, 2 * repeat),
     )
     parts = [
         [row for row, each in enumerate(tested.subjects) if each.group == group] for group in ("many", "few")
@@ -123,11 +123,13 @@ def with_small_jaws(people: Controls, count: int, severity: float = 1.0) -> Cont
     return replace(people, faces_mm=faces)
 
 
-def measure_contamination(repeat: int, size: int = 200) -> tuple[float, float, float]:
+def measure_contamination(severity: float, repeat: int, size: int = 200) -> tuple[float, float, float]:
     """Return the small jaws found without and with some among the controls, and those listed, in %."""
     cohort, count = Site().people(size, seed=3 * 10**6 + 2 * repeat), round(AFFECTED * size)
-    cases = with_small_jaws(Site().people(CASES, seed=4 * 10**6 + 2 * repeat), CASES)
-    clean, mixed = (adapt(starter().scorer, each) for each in (cohort, with_small_jaws(cohort, count)))
+    cases = with_small_jaws(Site().people(CASES, seed=4 * 10**6 + 2 * repeat), CASES, severity)
+    clean, mixed = (
+        adapt(starter().scorer, each) for each in (cohort, with_small_jaws(cohort, count, severity))
+    )
     listed = 100 * sum(each.row < count for each in mixed.standouts) / count
     return rate(clean.scorer, cases), rate(mixed.scorer, cases), listed
 
@@ -163,8 +165,9 @@ def main() -> None:
     )
     rows = [(size, *_runs(repeats, partial(measure_groups, size)).mean(1)) for size in (40, 200)]
     print_table(["Controls in two groups", "The larger flagged (%)", "The smaller (%)"], rows)
-    header = ["Small jaws found (%)", "With 2% among 200 controls (%)", "Of those, listed (%)"]
-    print_table(header, [tuple(_runs(repeats, partial(measure_contamination)).mean(1))])
+    header = ["Severity", "Small jaws found (%)", "With 2% among 200 controls (%)", "Of those, listed (%)"]
+    rows = [(each, *_runs(repeats // 2, partial(measure_contamination, each)).mean(1)) for each in (0.6, 1.0)]
+    print_table(header, rows)
 
 
 if __name__ == "__main__":

@@ -97,7 +97,7 @@ def _compare(
     for each in measured:
         value, (mean, sd) = values[each.id], expected[each.id]
         figures = {"value": value, "expected": mean, "sd": sd, "z": (value - mean) / sd}
-        if each.unit == "mm":
+        if each.unit == "mm" and each.id != "overall_size":
             # Format 1 has no relative curves. The length's own is a little wider, so errs toward 0.
             part, part_sd = expected.get(
                 RELATIVE + each.id, (mean / expected[SIZE][0], sd / expected[SIZE][0])

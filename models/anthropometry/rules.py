@@ -69,7 +69,11 @@ FACE = (
     Rule("HP:0000283", "Broad face", high("face_width", "jaw_width")),
     Rule("HP:0000275", "Narrow face", low("face_width", "jaw_width")),
     Rule("HP:0000324", "Facial asymmetry", high("asymmetry", z=MARKED_Z)),
-    Rule("HP:0011800", "Midface retrusion", FLAT_MIDFACE),
+    Rule("HP:0011800", "Midface retrusion", FLAT_MIDFACE, unless=(LARGE_JAW,)),
+    # Behind a large jaw any midface looks flat, so it must also lie back from the nose and cheeks.
+    Rule(
+        "HP:0011800", "Midface retrusion", FLAT_MIDFACE, also=(low("paranasal_projection", z=BORDERLINE_Z),)
+    ),
     Rule("HP:0000272", "Malar flattening", low("malar_fullness", z=CARDINAL_Z)),
     Rule("HP:0010620", "Malar prominence", high("malar_fullness"), unless=(FLAT_MIDFACE,)),
     Rule("HP:0000293", "Full cheeks", high("cheek_fullness"), unless=(SMALL_JAW,)),
@@ -161,6 +165,13 @@ JAW = (
         low("g-sn-pg", z=CARDINAL_Z),
         also=(low("chin_projection", z=DEFINITION_Z),),
         unless=(FORWARD_UPPER_JAW,),
+    ),
+    # A jaw that is set back whole takes the cheeks with it, so that the upper jaw seems to stand forward.
+    Rule(
+        "HP:0000278",
+        "Retrognathia",
+        low("g-sn-pg"),
+        also=(low("chin_projection", z=DEFINITION_Z), low("jaw_depth", z=LEANING_Z)),
     ),
     Rule(
         "HP:0000303",

@@ -42,7 +42,8 @@ def possible_sign(registration: Registration) -> list[Advice]:
     if places:
         sentences.append(f"A patch on the {listed(places)} was left out, and could be a sign or hide one.")
     message = " ".join([*sentences, "Look at the patient there, whatever the score."])
-    return [Advice(code="possible_sign", message=message, places=clefts + places)] if sentences else []
+    named = clefts + [place for place in places if not any(cleft.endswith(place) for cleft in clefts)]
+    return [Advice(code="possible_sign", message=message, places=named)] if sentences else []
 
 
 def _causes(registration: Registration) -> list[Advice]:

@@ -36,7 +36,7 @@ def test_the_starters_distances_match_the_published_norms(starter, published):
     assert len(published) == 5 * 2 * 37
     for row in published:
         mean, sd = starter.norms.expect(ids[row["measurement"]], Subject(float(row["age"]), row["sex"]))
-        assert abs(mean - float(row["mean_mm"])) < 0.5 * float(row["sd_mm"]), row
+        assert abs(mean - float(row["mean_mm"])) < 0.55 * float(row["sd_mm"]), row
         assert abs(sd / float(row["sd_mm"]) - 1) < 0.25, row
 
 

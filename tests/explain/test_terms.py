@@ -305,3 +305,17 @@ def test_most_real_adults_get_no_term(shared_data):
 def test_signs_planted_in_a_real_scan_get_their_terms(shared_data):
     for sign in TRUE_SIGNS:
         assert benchmark.sign_counts(sign, adults=["sideways"]) == (1, 0), sign
+
+
+@pytest.mark.parametrize(("paranasal", "labels"), [(-1.25, []), (-2.5, ["Midface retrusion"])])
+def test_a_large_jaw_alone_is_no_flat_midface(paranasal, labels):
+    found = suggested(
+        jaw_depth=3.6, chin_projection=3, midface_projection=-3.3, paranasal_projection=paranasal
+    )
+    assert [each.label for each in found] == labels
+
+
+@pytest.mark.parametrize(("depth", "labels"), [(0, []), (-1.4, ["Retrognathia"])])
+def test_a_jaw_set_back_whole_is_told_from_a_forward_upper_jaw(depth, labels):
+    found = suggested(**{"g-sn-pg": -3.5}, chin_projection=-2.3, premaxilla_projection=2.5, jaw_depth=depth)
+    assert [each.label for each in found] == labels

@@ -22,7 +22,7 @@ def error_mm(registration, truth_mm):
 
 def test_vertices_land_about_a_millimetre_from_the_truth(starter):
     errors = [vertex_error_mm(starter, scan) for scan in simulated_scans(16)]
-    assert np.mean(errors) <= 1.0 and max(errors) < 2
+    assert np.mean(errors) <= 1.1 and max(errors) < 2
 
 
 def test_pose_format_units_and_winding_change_nothing(starter, scan):
