@@ -33,3 +33,12 @@ def test_the_clinicians_pages(sign_in, clinician):
     page.get_by_role("button", name="Sign out").click()
     page.get_by_role("heading", name="Sign in", exact=True).wait_for()
     check_page(page)
+
+
+def test_the_admins_pages(sign_in, model_id):
+    page = sign_in("admin", **PHONE)
+    sections = [link.get_attribute("href") for link in page.locator("main nav a").all()]
+    page.goto("/admin/accounts")
+    account = page.get_by_role("link", name="neighbour").get_attribute("href")
+    assert "/admin/health" in sections
+    visit_each(page, [*sections, account, f"/admin/models/{model_id}"])

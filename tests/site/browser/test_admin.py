@@ -1,24 +1,23 @@
 """The admin's pages in Chromium. The tests play the worker."""
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from app.core import health, outcomes, releases
 from tests.records.examples import manifest
 from tests.service.identity_provider import CLIENT_ID, CLIENT_SECRET, identity_provider
 from tests.service.inprocess import claim_next, finish_next
-from tests.site.browser.conftest import browser, installed, quick, sign_in  # noqa: F401
+from tests.site.browser.steps import check_page
 from tests.site.visitor import TYPICAL
 
 
 @pytest.fixture
-def url(quick):  # noqa: F811
+def url(quick):
     return quick
 
 
 @pytest.fixture
-def page(sign_in):  # noqa: F811
+def page(sign_in):
     return sign_in("admin")
 
 
@@ -62,7 +61,7 @@ def test_an_admin_sets_up_single_sign_on_and_a_clinician_comes_through_it(page, 
         page.get_by_label("Gives the clinic").select_option("north")
         press(page, "Add the rule")
         expect(page.get_by_text("clinician in north")).to_be_visible()
-        assert Axe().run(page).violations_count == 0
+        check_page(page)
 
         other = page.context.browser.new_page()
         other.goto(f"{url}/upload")
