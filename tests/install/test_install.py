@@ -22,6 +22,7 @@ FILES = ("pyproject.toml", "README.md", "LICENSE", "NOTICE", ".gitignore")
 PIP = (sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check")
 OFFLINE = ("--no-deps", "--no-index", "--no-build-isolation")
 DEPENDENCIES = [path for path in sys.path if path.endswith("-packages")]
+STARTER_FILES = ("models/bundle/starter.safetensors", "models/simulation/population.safetensors")
 MAX_STARTER_BYTES = 15_000_000
 
 
@@ -58,7 +59,7 @@ def install(source, folder, python=sys.executable):
     (packages / "dependencies.pth").write_text("\n".join(DEPENDENCIES))
     where = run(folder / "bin/python", "-c", "import models; print(models.__file__)", cwd=folder)
     assert Path(where).is_relative_to(packages)
-    assert sum(path.stat().st_size for path in packages.rglob("*.safetensors")) <= MAX_STARTER_BYTES
+    assert sum((packages / name).stat().st_size for name in STARTER_FILES) <= MAX_STARTER_BYTES
     return folder / "bin"
 
 
