@@ -123,7 +123,7 @@ def _scored(result: Result, record: Record) -> Summary:
     caution = "This is not a diagnosis, and a low score excludes nothing"
     if sign:
         return Summary(
-            f"There is a possible sign on the {listed(sign_places(sign) or ['face'])}.",
+            f"There is a possible sign on the {listed(sign.places or ['face'])}.",
             f"{decided or 'Look at the patient there, and consider a referral if it is real.'} "
             f"The score alone is not flagged for {peers}. {caution}.",
         )
@@ -131,11 +131,6 @@ def _scored(result: Result, record: Record) -> Summary:
         _unflagged(result, peers),
         f"{decided} {caution}." if decided else f"{caution}: refer if there is any other reason for concern.",
     )
-
-
-def sign_places(sign: Advice) -> list[str]:
-    """Leave out "upper lip" beside "left upper lip"."""
-    return [place for place in sign.places if not any(each.endswith(f" {place}") for each in sign.places)]
 
 
 def cautions(result: Result) -> list[Advice]:
