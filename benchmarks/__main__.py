@@ -1,4 +1,4 @@
-"""Prints the tables of docs/performance.md. Run it on a quiet machine, with OMP_NUM_THREADS=1."""
+"""Prints the figures of speed. Run it on a quiet machine, with OMP_NUM_THREADS=1."""
 
 import argparse
 from pathlib import Path

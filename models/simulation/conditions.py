@@ -102,8 +102,7 @@ FEATURES: dict[str, Callable[[Template], Tensor]] = {
     "asymmetry": _asymmetry,
     "small_face": _small_face,
 }
-# The units of each feature. They are set where the independent Gaussian, given the true vertices, has
-# about 84% AUC, as it has on the syndromes of Bannister et al.
+# The units of each feature. They are fixed, so that no tuning of a scorer can change its own test.
 CONDITIONS: dict[str, dict[str, float]] = {
     "small_jaw": {"small_jaw": 15.3},
     "flat_midface": {"flat_midface": 11.4},

@@ -1,4 +1,4 @@
-"""The starter bundle's model card. docs/model-card.md gives its measured figures."""
+"""The starter bundle's model card. docs/figures.md gives its measured figures."""
 
 from models.result import ModelCard
 from models.simulation.population import MAX_AGE, MIN_AGE
