@@ -73,11 +73,11 @@ POINTS = (*LANDMARKS, *(name + side for name in PATCHES for side in ("", "_r", "
 MIN_SEEN = 0.7
 # Scanners leave holes between the eyelids and lips, and in the nostrils. A point at the edge of one is placed
 # by the skin round it, so it counts as seen if some skin near it is, and most of a ring round the opening.
-# Anything that covers the whole eye or mouth covers the ring too.
+# Anything that covers the whole eye or mouth covers the ring too. Parted lips have no stomion.
 OPENINGS = {
     Patch(30, 34, 18, 9): ("en", "ex", "ps", "pi", "globe", "inner_eye"),
     Patch(0, -4, 19, 8): ("c", "sn", "sbal", "al", "ac", "tip", "premaxilla"),
-    Patch(0, -29, 28, 11): ("ls", "cph", "sto", "li", "ch", "commissure"),
+    Patch(0, -29, 28, 11): ("ls", "cph", "li", "ch", "commissure"),
 }
 RING_RADII = (1.0, 1.5)  # In the patch's SDs.
 NEAR_MM = 7.0

@@ -34,7 +34,7 @@ def suggest(
     for rule in sorted(held, key=lambda rule: -abs(fmean(z[id] for id in rule.sign.measurements))):
         also = [each for each in rule.also if all(id in normed for id in each.measurements)]
         if rule.id not in findings and all(_holds(each, z) for each in also):
-            ids = [id for each in (rule.sign, *also) for id in each.measurements]
+            ids = dict.fromkeys(id for each in (rule.sign, *also) for id in each.measurements)
             evidence, behind = " ".join(sentences[id] for id in ids), [id for id in ids if id in measured]
             findings[rule.id] = Finding(id=rule.id, label=rule.label, evidence=evidence, measurements=behind)
     return list(findings.values())

@@ -112,7 +112,7 @@ def test_measurements_on_unassessed_vertices_are_left_out(template):
     assert len(measurable(template, torch.ones_like(assessed))) >= 20
 
 
-def test_a_hole_between_the_eyelids_or_lips_costs_no_measurement(template):
+def test_a_hole_between_the_eyelids_or_lips_costs_only_the_stomion(template):
     front = template.vertices_mm[:, :2]
     openings = [
         ((point(template, f"ps_{side}") + point(template, f"pi_{side}")) / 2, (15, 6)) for side in "rl"
@@ -123,7 +123,7 @@ def test_a_hole_between_the_eyelids_or_lips_costs_no_measurement(template):
     ]
     assessed = ~torch.stack(holes).any(0)
     assert not assessed[template.landmark_vertices[LANDMARKS.index("sto")]].any()
-    assert measurable(template, assessed) == list(DEFINITIONS)
+    assert measurable(template, assessed) == [each for each in DEFINITIONS if "sto" not in each.points]
 
 
 def test_a_covered_mouth_is_not_measured_from_its_edge(template):
