@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks.damage import cropped, posed
-from benchmarks.nonfaces import half_face, nonfaces
+from benchmarks.nonfaces import half_face, nonfaces, torus
 from benchmarks.robustness import verdict
 from models.result import Refused
 from models.scan import Scan
@@ -18,6 +18,11 @@ def test_generated_surfaces_are_refused(starter):
     verdicts = [(kind, verdict(starter, scan)) for kind, scan in nonfaces(7)]
     assert len({kind for kind, _ in verdicts}) == 7
     assert [each for each in verdicts if each[1] not in ("no_face_found", "incomplete_face")] == []
+
+
+def test_a_rings_symmetry_does_not_make_it_a_face(register):
+    rng = np.random.default_rng([2, 1])
+    assert refusal(register, posed(torus(rng), rng)[0]).code == "no_face_found"
 
 
 @pytest.mark.parametrize("seed", [(1, 108), (5, 95)], ids=["lower", "upper"])

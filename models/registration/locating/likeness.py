@@ -28,6 +28,8 @@ FEATURES = ("nose", "midface", "eye_r", "eye_l", "mouth")
 SURE, FACE = 0.78, 0.63
 # Each point of symmetry beyond what chance matches show lowers FACE by this much.
 CHANCE_SYMMETRY, SYMMETRY_WEIGHT = 0.65, 0.55
+# A ring or a bowl is symmetric too, so symmetry counts only where this much of the features is there.
+WHOLE_SEEN = 0.75
 # Part of a face must match better than a whole one, and a smaller patch than this can match by chance.
 PART_OF_A_FACE, MIN_SEEN = 0.7, 0.3
 # A search tries hundreds of places, and the best of them matches by chance. Landmarks name a single place.
@@ -59,7 +61,7 @@ class Likeness:
     @property
     def is_face(self) -> bool:
         is_part = self.value >= PART_OF_A_FACE and self.seen >= MIN_SEEN
-        needed = FACE - SYMMETRY_WEIGHT * max(0, self.symmetry - CHANCE_SYMMETRY)
+        needed = FACE - SYMMETRY_WEIGHT * max(0, self.symmetry - CHANCE_SYMMETRY) * (self.seen >= WHOLE_SEEN)
         return is_part or self.merit >= (VOUCHED_FOR if self.vouched else needed)
 
 
