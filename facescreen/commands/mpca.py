@@ -122,23 +122,25 @@ def _manifest(path: Path, by: list[str], choices: manifests.Choices) -> "Manifes
 def _scans(manifest: "Manifest", cache: Path, jobs: int | None) -> "Collection":
     """Return Farnell's 21 landmarks of each registered scan."""
     from models.anatomy import FARNELL_LANDMARKS
+    from models.anthropometry.sites import seen_points
     from models.cohort.selection import select
     from models.pca.specimens import Collection, Specimen
 
     (entries, missed), source = select(manifest.entries()), options.model_source(None)
     cohort, refused = manifests.register(entries, source, cache, jobs)
-    template, count = source.load().template, len(FARNELL_LANDMARKS)
+    template = source.load().template
     left_out = [(f"row {each.row.number}, {each.id}", each.refusal.message) for each in missed + refused]
     specimens = []
     for entry, face_mm, assessed in zip(cohort.entries, cohort.faces_mm, cohort.assessed, strict=True):
         # Under a hole or hair, a landmark is the prior's guess.
-        if assessed[template.landmark_vertices[:count]].any(1).all():
+        unseen = sorted({*FARNELL_LANDMARKS} - seen_points(template, assessed))
+        if not unseen:
             points = dict(zip(FARNELL_LANDMARKS, template.landmarks(face_mm).tolist(), strict=False))
             specimens.append(
                 Specimen(entry.id, manifest.labels(entry.row) | {"sex": entry.subject.sex}, points)
             )
         else:
-            left_out.append((f"row {entry.row.number}, {entry.id}", "a landmark is missing or covered"))
+            left_out.append((f"row {entry.row.number}, {entry.id}", f"no skin shows at {', '.join(unseen)}"))
     return Collection(manifest.table.columns, specimens, left_out)
 
 

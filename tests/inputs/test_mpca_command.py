@@ -242,17 +242,7 @@ def test_unusable_input_names_the_cause(mpca, table, options, cause):
 
 
 def test_a_manifest_of_scans(run, tmp_path, read_csv):
-    run(
-        "simulate",
-        "--count",
-        6,
-        "--affected",
-        0.5,
-        "--condition",
-        "wide_set_eyes",
-        "--out",
-        tmp_path / "scans",
-    )
+    run("simulate", "--count", 6, "--affected", 0.5, "--condition", "small_face", "--out", tmp_path / "scans")
     output = run(
         "mpca", tmp_path / "scans/manifest.csv", "--by", "diagnosis", "--out", tmp_path / "out"
     ).output
