@@ -32,7 +32,7 @@ BROAD = Relief(
 SCANNER_ERROR = Relief(
     (Layer(12.0, 0.35, 0.35, 0, 0), Layer(3.0, 0.25, 0.4, 0, 0)), globes_mm=0, asymmetric=0.5
 )
-TESTED, CASES = 400, 120
+TESTED, TESTED_IN_A_GROUP, CASES = 600, 100, 120
 AFFECTED = 0.02
 
 
@@ -109,12 +109,12 @@ def two_groups(count: int, seed: int) -> Controls:
 def measure_groups(size: int, repeat: int) -> list[float]:
     scorer, tested = (
         adapt(starter().scorer, two_groups(size, 2000 * size + 2 * repeat)).scorer,
-        two_groups(TESTED, 2 * repeat),
+        two_groups(4 * TESTED_IN_A_GROUP, 2 * repeat),
     )
     parts = [
         [row for row, each in enumerate(tested.subjects) if each.group == group] for group in ("many", "few")
     ]
-    return [rate(scorer, tested.take(rows[: TESTED // 4])) for rows in parts]
+    return [rate(scorer, tested.take(rows[:TESTED_IN_A_GROUP])) for rows in parts]
 
 
 def with_small_jaws(people: Controls, count: int, severity: float = 1.0) -> Controls:

@@ -10,8 +10,8 @@ from models.splines import penalised, smoother
 # A thinly covered age must not get a tiny spread, and with it huge scores.
 LEAST_RELATIVE_SPREAD = 0.6
 # With fewer, a curve's bends are mostly chance, and make its own people look more alike than others will.
-# They get this penalty, which leaves a gentle trend with age.
-PEOPLE_FOR_A_CURVE, STIFF_PENALTY = 100, 100.0
+# They get this penalty, which leaves only a slight trend with age.
+PEOPLE_FOR_A_CURVE, STIFF_PENALTY = 100, 1000.0
 # Past this many SDs a score grows as a logarithm: still in order, but not swung by a scan's small flaws.
 KNEE_SD = 3.0
 # Past the most extreme control, the tail shrinks e-fold every this many SDs, as a normal's does near 3 SD.

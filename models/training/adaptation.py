@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
+import numpy as np
 import torch
+from scipy.special import betainc
 from torch import Tensor
 
 from models.cohort.controls import Controls, split_by_person
@@ -28,10 +30,12 @@ MOST_DIRECTIONS = 128
 PEOPLE_PER_KNOT = 4
 # In robust SDs of the cohort's own cross-validated scores. From the first a control teaches the covariance
 # nothing, from the second it is listed for review, and from the third it sets no percentile either.
-UNTRUSTED_SD, REVIEW_SD, EXCLUDED_SD = 2.5, 3.0, 4.0
+UNTRUSTED_SD, REVIEW_SD, EXCLUDED_SD = 2.5, 3.0, 3.5
 # A small cohort's robust SD is itself unsure, by this many times 1 / √n.
 SD_DOUBT = 2.0
 MAD_PER_SD = 0.6745
+# Beyond this many, the people's own ranks are steady enough.
+STEADY_PEOPLE = 1000
 
 
 @dataclass(frozen=True)
@@ -137,7 +141,22 @@ def _carried(calibration: Calibration, carry: Tensor) -> Calibration:
 def _recalibrated(start: Calibration, raw: Tensor, context: Tensor) -> Calibration:
     scorers = fit_standardiser(raw, context, start.scorers)
     headline = fit_standardiser(start.combination(scorers(raw, context)), context, start.headline)
-    return replace(start, scorers=scorers, headline=headline).ranking_against(raw, context)
+    ranked = replace(start, scorers=scorers, headline=headline).ranking_against(raw, context)
+    return replace(ranked, held_out=_steadied(ranked.held_out))
+
+
+def _steadied(ascending: Tensor) -> Tensor:
+    """Estimate the quantile k / (n + 1) of (M, n) scores from all of them (Harrell and Davis 1982).
+
+    A threshold then rests on several people, and not on the one who happens to stand there.
+    """
+    count = ascending.shape[1]
+    if count > STEADY_PEOPLE:
+        return ascending
+    ranks = np.arange(1, count + 1)[:, None]
+    weights = np.diff(betainc(ranks, count + 1 - ranks, np.linspace(0, 1, count + 1)))
+    # Sorted again, in case rounding has exchanged two that are all but equal.
+    return (ascending @ torch.from_numpy(weights).to(ascending).T).sort().values
 
 
 def _robust_scores(start: Calibration, raw: Tensor, context: Tensor) -> Tensor:

@@ -47,7 +47,12 @@ def test_a_far_origin_and_stray_pieces_change_nothing(register, scan):
     stray = np.random.default_rng(0).normal(0, 5, (300, 3)) + np.repeat([[0, 0, 60], [900, 0, 0]], 150, 0)
     triangles = np.vstack([scan.triangles, len(scan.vertices) + np.arange(300).reshape(-1, 3)])
     found, clean = register(Scan(np.vstack([scan.vertices, stray]) + 1e6, triangles)), register(scan)
-    assert error_mm(found, clean.to_scan(clean.face_mm) + 1e6) < 0.3
+    assert (
+        error_mm(register(Scan(scan.vertices + 1e6, scan.triangles)), clean.to_scan(clean.face_mm) + 1e6)
+        < 0.01
+    )
+    # Any change of the mesh draws its samples anew, so the two fits differ by chance, and not in accuracy.
+    assert error_mm(found, scan.truth_mm + 1e6) < error_mm(clean, scan.truth_mm) + 0.15
 
 
 def test_a_face_is_found_above_a_body_and_before_a_wall(register, scan):

@@ -16,8 +16,9 @@ from models.registration.quality import quality_of
 from models.registration.refining.coverage import share_assessed
 from models.registration.registration import load_registration, save_registration
 from models.result import Refused
-from models.scan import Scan
+from models.scan import Scan, read_scan
 from models.simulation.population import load_population
+from models.simulation.scans import simulate_cohort
 from models.subject import Subject
 
 
@@ -67,6 +68,16 @@ def test_a_cleft_whose_floor_was_not_seen_is_a_possible_sign(sitter, register, a
 def test_a_smooth_sign_is_neither_left_out_nor_an_expression(sitter, register, advice_on, sign):
     found = register(sign(sitter, np.random.default_rng(0)))
     assert found.assessed.float().mean() > 0.995 and set(advice_on(found)) <= {"check_fit"}
+
+
+def test_a_broad_flat_tip_is_no_cut_nose(register):
+    for sample in simulate_cohort(6, 0.5, ["wide_set_eyes"], 1.0, seed=0):
+        assert register(read_scan(sample.data)).patches == ()
+
+
+def test_a_severely_small_jaw_is_no_beard(register):
+    for sample in simulate_cohort(2, 1.0, ["small_jaw"], 3.0, seed=3):
+        assert "beard" not in [patch.cause for patch in register(read_scan(sample.data)).patches]
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from scipy.stats.mstats import hdquantiles
 
 from benchmarks import cohorts
 from benchmarks.cohorts import Site, rate, with_small_jaws
@@ -12,7 +13,7 @@ from benchmarks.simulated import scored
 from models.bundle.files import load_bundle, save_bundle
 from models.cohort.controls import Controls
 from models.subject import Subject
-from models.training.adaptation import adapt
+from models.training.adaptation import _steadied, adapt
 from models.training.card import flag_rate_interval
 
 SHIFTED = Site(mean=True)
@@ -106,3 +107,9 @@ def test_a_site_can_train_from_birth(population, train):
     assert site.manifest.min_age == 0
     assert abs(mean_score(site.scorer, newborns)) < 0.7
     assert rate(site.scorer, too_old) > 80
+
+
+def test_quantiles_are_harrell_and_davis():
+    scores = torch.randn(1, 40, generator=torch.Generator().manual_seed(0)).exp().sort().values
+    expected = hdquantiles(scores[0].numpy(), np.arange(1, 41) / 41)
+    assert _steadied(scores)[0].tolist() == pytest.approx(expected.tolist(), abs=1e-5)

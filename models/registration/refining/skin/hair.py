@@ -27,6 +27,7 @@ BEARD, MOUSTACHE, BEARD_EDGE = (0.15, 1.8), (0.14, 1.8), (0.115, 1.45)
 MIN_BEARD = 0.4  # The part of the chin that a beard makes rough, on both sides alike. Skin has under 0.15.
 MIN_EDGE = 0.2  # The part of the jaw's sides that the edge of a smoothly scanned beard makes rough.
 BEARD_GAP_RINGS, BEARD_MARGIN_RINGS = 4, 2
+SUNK_MM = 10.0
 
 
 class HairDetector:
@@ -65,6 +66,9 @@ class BeardDetector:
 
     def detect(self, heights: Tensor, roughness: Tensor, seen: Tensor, released: bool) -> Tensor:
         """Return the (V,) mask. Once the fit has `released` a beard, that stands above it."""
+        # A chin that lies far behind the fit is a small jaw, which the fit could not follow.
+        if self._share(heights < -SUNK_MM, self._chin, seen) > MIN_BEARD:
+            return torch.zeros_like(seen)
         graph, noise = self._graph, roughness[self._bare].median()
         beard, moustache, edge = (
             roughness > (factor * noise).clamp(min=least) for least, factor in (BEARD, MOUSTACHE, BEARD_EDGE)

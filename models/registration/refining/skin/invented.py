@@ -28,8 +28,9 @@ BRIDGE_ASPECT = 3.0  # Length over width.
 MIN_BRIDGE_AGREEMENT, BRIDGE_ROUGHNESS_MM = 0.75, 0.3  # A bridge lies along the fit, and evenly.
 ACROSS_MOUTH = 0.15  # The part of a bridge that lies between the lips, if it spans an open mouth.
 BRIDGE_EDGE = 0.7  # Of that length. A bridge narrows toward its ends.
-# In radians. The flattest skin bends more than the first, and the flattest nose's tip more than the second.
-PLANE_BEND, CUT_TIP_BEND = 0.002, 0.05
+# In radians. The flattest skin bends more than the first, and the broadest nose's tip more than the second.
+PLANE_BEND, CUT_TIP_BEND = 0.002, 0.03
+FINE_CUT_BEND = 0.015  # The same for a cut too small to stay flat when smoothed.
 TIP_MM = 16.0
 MIN_VERTICES, MIN_TIP_VERTICES = 10, 2
 # A remeshed membrane is still a minimal surface, and sags. Sagging skin is so level over 70 vertices at most.
@@ -47,14 +48,16 @@ class InventionDetector:
 
     def detect(self, dense: DenseFit, meshing: Meshing, seen: Tensor, known: Tensor) -> Tensor:
         """Return the (V,) mask, with what was `known` before."""
-        graph, facets, bend = self._graph, meshing.under(dense.gaps.samples), self._bend(dense.surface)
+        graph, facets = self._graph, meshing.under(dense.gaps.samples)
+        bend = self._bend(graph.blur(dense.surface), 2)
+        cut = (bend < CUT_TIP_BEND) | (self._bend(dense.surface, 1) < FINE_CUT_BEND)
         meshed = seen & meshing.is_scanners
         faired = (facets.laplacians < FAIRED * facets.laplacians.median(0).values).any(1)
         seeds = masks.sizeable(graph, meshed & faired, MIN_VERTICES)
         # One large facet of a coarse mesh is a plane too.
         planar = (bend < PLANE_BEND) & (facets.width_mm < BRIDGE_MM)
         seeds |= masks.sizeable(graph, seen & planar, MIN_VERTICES)
-        seeds |= masks.sizeable(graph, seen & self._tip & (bend < CUT_TIP_BEND), MIN_TIP_VERTICES)
+        seeds |= masks.sizeable(graph, seen & self._tip & cut, MIN_TIP_VERTICES)
         seeds |= self._sagging(dense, seen)
         bridged = self._bridged(dense, facets, meshed)
         if not (seeds | bridged | known).any():
@@ -96,7 +99,7 @@ class InventionDetector:
                 bridged |= part
         return bridged
 
-    def _bend(self, surface_mm: Tensor) -> Tensor:
-        """Return the (V,) spread of the normals within about 3 mm, in radians."""
-        mean = self._graph.blur(self._graph.normals(self._graph.blur(surface_mm)), 2)
+    def _bend(self, surface_mm: Tensor, rings: int) -> Tensor:
+        """Return the (V,) spread of the normals round each vertex, in radians."""
+        mean = self._graph.blur(self._graph.normals(surface_mm), rings)
         return (1 - dot(mean, mean)).relu().sqrt()
