@@ -28,6 +28,8 @@ def describe(region: str, share: float, patches: Sequence[Patch]) -> str:
     first, *others = patches
     if share < LEAST_SHARE and abs(first.out_mm) < LEAST_MM:
         return f"The {region_words(region)} adds little to the score"
+    if share < LEAST_SHARE and not first.of_size:  # Mostly a neighbour's edge, so it gets no clinical word.
+        return f"A small part of the {region_words(region)} is {_amount(first)} {THAN}"
     if first.of_size:
         cause = f"as the whole face is {'large' if first.out_mm > 0 else 'small'}"
         return f"{_subject(first)} {_amount(first)} {THAN}, {cause}"

@@ -98,12 +98,19 @@ def test_a_sentence_does_not_contradict_the_z_score_map(template, norms):
     [
         (0.9, (-4, 0.5, 4), "is retruded: 4.0 mm less prominent and higher than in a more typical face"),
         (0.5, (0.3, 0.9, 0), "is 0.3 mm more prominent than in a more typical face"),
-        (0.01, (3, 0, 0), "is 3.0 mm more prominent than in a more typical face"),
+        (0.1, (3, 0, 0), "is 3.0 mm more prominent than in a more typical face"),
         (0.01, (0.3, 0, 0), "adds little to the score"),
     ],
 )
 def test_sentences_name_only_the_main_differences(share, moves_mm, sentence):
     assert describe("chin", share, [Patch(Place("chin"), *moves_mm, False, False)]) == f"The chin {sentence}"
+
+
+def test_the_edge_of_a_neighbours_patch_gets_no_clinical_word():
+    edge = Patch(Place("right eye", "deep-set"), -2.7, 0, 0, False, False)
+    assert describe("eye_r", 0.01, [edge]).startswith(
+        "A small part of the right eye is 2.7 mm less prominent"
+    )
 
 
 @pytest.mark.parametrize(
