@@ -69,10 +69,10 @@ class Scorer:
     def assess(self, face_mm: Tensor, assessed: Tensor, subject: Subject) -> Assessment:
         """Score a (V, 3) face, in any pose, from its `assessed` vertices alone."""
         face_mm, assessed = face_mm.detach().float().clone().requires_grad_(), assessed.clone()
-        case, scores = self._least_extreme(face_mm, assessed, subject)
+        case, scores, raw_shape = self._least_extreme(face_mm, assessed, subject)
         (gradient,) = torch.autograd.grad(scores[0], face_mm)
         named = {name: _plain(each) for name, each in self._ranked(scores.detach()[None]).items()}
-        shape = None if self.shape is None else _plain(self._shape(self.shape, case))
+        shape = None if self.shape is None else self._shape(self.shape, raw_shape.detach(), case.reference)
         step = partial(self._step_to_median, case)
         return Assessment(
             named.pop("headline"),
@@ -100,30 +100,33 @@ class Scorer:
             self.basis, self.expected, self.panel.probes, self.variation, face_mm, assessed, reference
         )
 
-    def _least_extreme(self, face_mm: Tensor, assessed: Tensor, subject: Subject) -> tuple[Case, Tensor]:
-        """Where the sex or the group is not known, try each, and let the lowest headline stand."""
+    def _least_extreme(
+        self, face_mm: Tensor, assessed: Tensor, subject: Subject
+    ) -> tuple[Case, Tensor, Tensor]:
+        """Where the sex or the group is not known, try each, and let the lowest headline stand.
+
+        Returns its case, its scores, and its raw scores with size removed.
+        """
         sexes: tuple[Sex, ...] = ("female", "male") if subject.sex == "unknown" else (subject.sex,)
         known = self.expected.groups
         groups: list[str | None] = [subject.group] if subject.group in known else [*known] or [None]
         references = [Subject(subject.age_years, sex, group) for sex in sexes for group in groups]
         cases = [self.case(face_mm, assessed, each) for each in references]
-        scores = self._scores(self.whole, [case.evidence.completions for case in cases], references)
+        # One pass serves both, as fetching the scorers' weights takes longer than using them.
+        views = [case.evidence.completions for case in cases]
+        views += [case.evidence.without_size().detach() for case in cases]
+        raw, raw_shape = self.panel.averaged(views, 2 * references).chunk(2)
+        scores = self.whole(raw, self.basis(references))
         least = int(scores[:, 0].argmin())
-        return cases[least], scores[least]
-
-    def _scores(
-        self, calibration: Calibration, completions: Sequence[Tensor], subjects: Sequence[Subject]
-    ) -> Tensor:
-        return calibration(self.panel.averaged(completions, subjects), self.basis(subjects))
+        return cases[least], scores[least], raw_shape[least]
 
     def _ranked(self, scores: Tensor) -> dict[str, Scores]:
         columns = zip(self.columns, scores.T.contiguous(), self.whole.held_out, strict=True)
         return {name: Scores(column, percentiles(column, held_out)) for name, column, held_out in columns}
 
-    @torch.no_grad()
-    def _shape(self, calibration: Calibration, case: Case) -> Scores:
-        score = self._scores(calibration, [case.evidence.without_size()], [case.reference])[0, :1]
-        return Scores(score, percentiles(score, calibration.held_out[0]))
+    def _shape(self, calibration: Calibration, raw: Tensor, reference: Subject) -> Score:
+        score = calibration(raw[None], self.basis([reference]))[0, :1]
+        return _plain(Scores(score, percentiles(score, calibration.held_out[0])))
 
     @torch.no_grad()
     def _step_to_median(self, case: Case, direction: Tensor) -> float:
@@ -133,10 +136,9 @@ class Scorer:
         steps = direction.new_tensor(TRIAL_STEPS_MM) / longest
         change = case.discount(case.comparison.evidence(direction))
         moved = [case.evidence.completions - step * change for step in steps]
-        excess = (
-            self._scores(self.whole, moved, [case.reference] * len(steps))[:, 0]
-            - self.whole.held_out[0].median()
-        )
+        references = [case.reference] * len(steps)
+        scores = self.whole(self.panel.averaged(moved, references), self.basis(references))
+        excess = scores[:, 0] - self.whole.held_out[0].median()
         if excess[0] <= 0 or excess.min() > 0:
             return 0.0 if excess[0] <= 0 else float(steps[excess.argmin()])
         after = int((excess <= 0).nonzero()[0])

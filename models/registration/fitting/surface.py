@@ -80,6 +80,7 @@ class Surface:
         a, b, c = self.triangles.cpu().numpy().T.astype(np.int32, order="C")
         count = int(self.triangles.max()) + 1
         links = sparse.coo_array((np.ones(2 * len(a)), (np.tile(a, 2), np.append(b, c))), (count, count))
+        links.has_canonical_format = True  # Repeated links do no harm, and merging them takes half the time.
         return torch.from_numpy(connected_components(links, directed=False)[1]).to(self.triangles)
 
     def sample(self, spacing: float) -> Cloud:

@@ -20,6 +20,8 @@ from models.registration.locating.search import Finder, Guesses
 
 # In the template's frame, a head with its hair fits in this ellipsoid.
 HEAD_CENTRE_MM, HEAD_RADII_MM = (0.0, 30.0, -80.0), (115.0, 165.0, 140.0)
+# A guess that takes an ear for a nose is centred near one of these, in the skull, where no face can be.
+EARS_MM, EAR_REACH_MM = ((-55.0, 20.0, -95.0), (55.0, 20.0, -95.0)), 22.0
 # The trunk lies below the throat, and behind a plane that slopes forward from there down the chest.
 THROAT_Y_MM, THROAT_Z_MM, CHEST_SLOPE = -60.0, -25.0, 0.4
 MAX_BUST_MM2 = 2.6e5  # A head and shoulders.
@@ -64,7 +66,8 @@ class CompanyDetector:
     def _searches(
         self, surface: Surface, scene: Scene, own: "_Footprint"
     ) -> Iterator[tuple[Scene, Iterator[Fit]]]:
-        yield scene, _likeliest(self._between, scene, own, 1, PROMISING_MISFIT)
+        glanced = _likeliest(self._between, scene, own, 1, PROMISING_MISFIT)
+        yield scene, (start for start in glanced if not own.has_ear_under(start))
         for piece in _other_pieces(surface, scene, self._spots(own.fit)):
             for finder in self._finders:
                 yield piece, _likeliest(finder, piece, own, PIECE_EFFORT, DOUBTFUL_MISFIT)
@@ -92,6 +95,10 @@ class _Footprint:
         points_mm = self.fit.placement.undo(points)
         steps = rows(self._points_mm, self._index.nearest(points_mm)[:, 0]) - points_mm
         return dot(steps, steps).sqrt()
+
+    def has_ear_under(self, other: Fit) -> bool:
+        centre_mm = self.fit.placement.undo(other.placement.translation[None])[0]
+        return bool((centre_mm - centre_mm.new_tensor(EARS_MM)).norm(dim=1).min() < EAR_REACH_MM)
 
     def holds(self, points: Tensor) -> bool:
         return bool((self.gaps_mm(points) < SAME_FACE_MM).float().mean() > SAME_FACE_SHARE)
