@@ -78,7 +78,10 @@ def peer_on_real(name: str) -> tuple[dict[str, np.ndarray], float]:
 
 
 def autofacemonker_seconds(python: Path, textured_scan: Path) -> float:
-    """It brings MediaPipe and OpenGL, so it runs in an environment of its own."""
+    """It brings MediaPipe and OpenGL, so it runs in an environment of its own, with LP_NUM_THREADS=1.
+
+    The scan's texture is in `demo/` of MeshMonk's source archive. Rename it to what `demoFace.obj` asks for.
+    """
     command = [python, "-c", TIME_AUTOFACEMONKER, textured_scan]
     return float(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()[-1])
 
