@@ -166,13 +166,6 @@ JAW = (
         also=(low("chin_projection", z=DEFINITION_Z),),
         unless=(FORWARD_UPPER_JAW,),
     ),
-    # A jaw that is set back whole takes the cheeks with it, so that the upper jaw seems to stand forward.
-    Rule(
-        "HP:0000278",
-        "Retrognathia",
-        low("g-sn-pg"),
-        also=(low("chin_projection", z=DEFINITION_Z), low("jaw_depth", z=LEANING_Z)),
-    ),
     Rule(
         "HP:0000303",
         "Mandibular prognathia",

@@ -313,9 +313,3 @@ def test_a_large_jaw_alone_is_no_flat_midface(paranasal, labels):
         jaw_depth=3.6, chin_projection=3, midface_projection=-3.3, paranasal_projection=paranasal
     )
     assert [each.label for each in found] == labels
-
-
-@pytest.mark.parametrize(("depth", "labels"), [(0, []), (-1.4, ["Retrognathia"])])
-def test_a_jaw_set_back_whole_is_told_from_a_forward_upper_jaw(depth, labels):
-    found = suggested(**{"g-sn-pg": -3.5}, chin_projection=-2.3, premaxilla_projection=2.5, jaw_depth=depth)
-    assert [each.label for each in found] == labels

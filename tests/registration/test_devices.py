@@ -19,6 +19,8 @@ from models.subject import Subject
 from tests.registration.pretend_gpu import CUDA, PretendGpu
 
 MAN = Subject(30, "male")
+# Near the median this is 0.04 SD, as much as another pose of the same scan can move its score.
+SAME_PERCENTILE = 1.5
 
 
 def percentiles(bundle, samples):
@@ -31,7 +33,9 @@ def percentiles(bundle, samples):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_cuda_scores_as_the_cpu_does(starter):
     samples = sample_scans()
-    assert percentiles(load_starter("cuda"), samples) == pytest.approx(percentiles(starter, samples), abs=0.5)
+    assert percentiles(load_starter("cuda"), samples) == pytest.approx(
+        percentiles(starter, samples), abs=SAME_PERCENTILE
+    )
 
 
 def test_the_gpus_code_path_scores_as_the_cpus_does(starter):
@@ -41,7 +45,7 @@ def test_the_gpus_code_path_scores_as_the_cpus_does(starter):
         bundle = load_starter("cuda")
         assert bundle.device == CUDA
         found = percentiles(bundle, samples)
-    assert found == pytest.approx(percentiles(starter, samples), abs=0.5)
+    assert found == pytest.approx(percentiles(starter, samples), abs=SAME_PERCENTILE)
 
 
 class BorrowedTree(neighbours.Tree):

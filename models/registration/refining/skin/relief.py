@@ -22,6 +22,7 @@ MARGIN_RINGS = 2
 SUNK_RATIO = 2.0  # A groove's volume below the fit, over that above it.
 # A swelling on the cheek is shorter than a tube, or else less than twice as long as it is wide.
 TUBE_MM, TUBE_ASPECT, TUBE_VERTICES = 22.0, 2.0, 12
+TUBE_WIDTH_MM = 17.0  # Tape spreads one to 14 mm. What a fit leaves of a lopsided jaw is wider.
 PREMAXILLA_RINGS = 4  # Half the width of what stands between two clefts.
 # The line between closed lips lies within 0.7 mm of the fit. Parted or filled-in lips may not.
 FIRST_KNOB_MM, KNOB_MM, KNOB_IN_DOUBT_MM, KNOB_VERTICES = 2.0, 3.5, 4.5, 6
@@ -45,13 +46,15 @@ class ReliefSorter:
     def sort(self, heights: Tensor, seen: Tensor, explained: Tensor, clefts: Tensor) -> Relief:
         """Sort what the `seen` vertices show. Relief that is `explained` starts nothing."""
         graph = self._graph
-        sharp = self._sharp(heights, seen) & ~explained & ~self._zones.near_openings
+        rough = self._sharp(heights, seen) & ~explained
+        sharp = rough & ~self._zones.near_openings
         foreign, own = torch.zeros_like(sharp), torch.zeros_like(sharp)
         if not (sharp | clefts).any():
             return Relief(foreign, own)
         lip = masks.closed(graph, clefts, PREMAXILLA_RINGS)
-        sharp &= ~graph.grow(lip, MARGIN_RINGS)
-        raised = masks.reached(graph, sharp, sharp | (heights > OFF_MM))
+        rough &= ~graph.grow(lip, MARGIN_RINGS)
+        # The lips and eyelids are too creased to start anything, but what lies beside them may go on there.
+        raised = masks.reached(graph, sharp & rough, rough | (heights > OFF_MM))
         for part in masks.components(graph, graph.grow(raised, MARGIN_RINGS)):
             if self._is_skin(part, heights):
                 own |= part & ~self._zones.openings
@@ -90,5 +93,5 @@ class ReliefSorter:
         for part in masks.components(self._graph, self._cheeks & (heights > OFF_MM), TUBE_VERTICES):
             # An even strip of length l has variance l^2 / 12.
             _, width, length = (12 * torch.linalg.eigvalsh(self._points[part].T.cov())).relu().sqrt()
-            tubes |= part & (length > TUBE_MM) & (length > TUBE_ASPECT * width)
+            tubes |= part & (length > TUBE_MM) & (length > TUBE_ASPECT * width) & (width < TUBE_WIDTH_MM)
         return tubes
