@@ -11,12 +11,12 @@ import torch
 from benchmarks.alterations import ARTEFACTS, CLEFTS, ON_FACE_MM, SMOOTH_SIGNS, Alteration, Sitter
 from benchmarks.damage import cropped
 from benchmarks.real import NINE_ADULTS, real_scan, subject_of, upright
+from benchmarks.signs import starter
 from benchmarks.simulated import kept
 from benchmarks.tables import print_table
 from models import pipeline
 from models.anatomy import REGIONS, region_words
 from models.bundle.contents import Bundle
-from models.bundle.files import load_starter
 from models.geometry.graph import Graph
 from models.registration.refining.skin.zones import PLACES, zones_of
 from models.result import Refused, Result
@@ -52,7 +52,7 @@ def screened(bundle: Bundle, scan: Scan, subject: Subject) -> tuple[Result, np.n
 
 @cache
 def _untouched(name: str) -> tuple[Sitter, Result, np.ndarray]:
-    bundle = _starter()
+    bundle = starter()
     found = bundle.registrar.register(real_scan(name))
     scan = upright(real_scan(name), found)
     scan = cropped(scan, np.linalg.norm(scan.vertices, axis=1) < HEAD_MM)
@@ -68,7 +68,7 @@ def trial(alter: Alteration, name: str, repeat: int) -> dict[str, Any] | None:
     sitter, plain, assessed_before = _untouched(name)
     scan = alter(sitter, np.random.default_rng(zlib.crc32(f"{alter.__name__} {name} {repeat}".encode())))
     try:
-        result, assessed = screened(_starter(), scan, subject_of(name))
+        result, assessed = screened(starter(), scan, subject_of(name))
     except Refused:
         return None
     changed, sign = changed_vertices(sitter, scan), result.quality.possible_sign
@@ -108,11 +108,6 @@ def summary(label: str, trials: list[dict[str, Any] | None]) -> list[object]:
         round(100 * masked),
         move,
     ]
-
-
-@cache
-def _starter() -> Bundle:
-    return load_starter()
 
 
 def main() -> None:

@@ -9,10 +9,9 @@ import torch
 
 from benchmarks.damage import DAMAGES
 from benchmarks.real import ADULTS, UNAFFECTED, WOLF_HIRSCHHORN, real_scan, subject_of, upright
-from benchmarks.signs import registration_of
-from benchmarks.simulated import kept, registrar
+from benchmarks.signs import registration_of, starter
+from benchmarks.simulated import kept
 from benchmarks.tables import print_table
-from models.bundle.files import load_starter
 from models.result import DEFAULT_THRESHOLD, Refused, Score
 from models.scan import Scan
 from models.scoring.scorer import Scorer
@@ -29,7 +28,7 @@ def headline(scorer: Scorer, name: str) -> Score:
 
 def moved_by(scorer: Scorer, name: str, copy: Scan) -> float:
     """Return the score of another copy of a scan, less that of the scan."""
-    found = registrar().register(copy)
+    found = starter().registrar.register(copy)
     score = scorer.assess(found.face_mm, found.assessed, subject_of(name)).headline.score
     return score - headline(scorer, name).score
 
@@ -86,7 +85,7 @@ def _print_stability(scorer: Scorer, repeats: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3)
-    options, scorer = parser.parse_args(), load_starter().scorer
+    options, scorer = parser.parse_args(), starter().scorer
     _print_groups(scorer)
     _print_stability(scorer, options.repeats)
 

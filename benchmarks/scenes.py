@@ -14,10 +14,10 @@ from scipy.spatial.transform import Rotation
 from benchmarks.damage import posed
 from benchmarks.real import DATA, NINE_ADULTS, real_scan, subject_of, upright
 from benchmarks.robustness import landmarks_and_score, verdict
+from benchmarks.signs import starter
 from benchmarks.simulated import kept
 from benchmarks.tables import print_table
 from models.anatomy import LANDMARKS
-from models.bundle.files import load_starter
 from models.geometry.normals import vertex_normals
 from models.result import Refused
 from models.scan import Scan, read_scan
@@ -31,7 +31,6 @@ PLACINGS = ("lap", "side by side", "touching", "facing away", "anywhere")
 EYE_WIDTHS_MM = (52.0, 150.0)  # From a newborn's to well beyond any adult's.
 CONTACT_MM = 1.0
 CLOUD_RADIUS_MM = 130.0  # Sampling the shoulders too would only take time.
-starter = cache(load_starter)
 
 
 def joined(*scans: Scan) -> Scan:

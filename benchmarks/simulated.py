@@ -15,9 +15,9 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 import models
-from models.bundle.files import load_starter, starter_bytes
+from benchmarks.signs import starter
+from models.bundle.files import starter_bytes
 from models.cohort.controls import Controls
-from models.registration.registrar import Registrar
 from models.result import DEFAULT_THRESHOLD, Refused
 from models.scan import Scan
 from models.scoring.scorer import Scorer, Scores
@@ -74,7 +74,7 @@ def _register(seed: int, start: int, change: str, severity: float) -> dict[str, 
     for row, face in enumerate(changed(people.faces_mm, change, severity)):
         scan = make_scan(template, face, rng)
         try:
-            found[row] = registrar().register(Scan(scan.vertices, scan.triangles))
+            found[row] = starter().registrar.register(Scan(scan.vertices, scan.triangles))
         except Refused:
             continue
     return {
@@ -87,19 +87,16 @@ def _register(seed: int, start: int, change: str, severity: float) -> dict[str, 
 
 
 @cache
-def registrar() -> Registrar:
-    starter = load_starter()
-    return Registrar(starter.template, starter.prior)
-
-
-@cache
 def _folder() -> Path:
     """Return the cache of this simulator, emptied if registration has changed since it was filled."""
     population = load_population()
     face = population.sample(1, torch.Generator().manual_seed(0)).faces_mm[0]
     scan = make_scan(population.template, face, np.random.default_rng(0))
     folder = CACHE / hashlib.sha256(scan.vertices.tobytes()).hexdigest()[:12]
-    probe, found = folder / "probe.npy", registrar().register(Scan(scan.vertices, scan.triangles)).face_mm
+    probe, found = (
+        folder / "probe.npy",
+        starter().registrar.register(Scan(scan.vertices, scan.triangles)).face_mm,
+    )
     if not probe.exists() or np.abs(np.load(probe) - found.numpy()).mean() > SAME_FIT_MM:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
