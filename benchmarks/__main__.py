@@ -86,7 +86,7 @@ def main() -> None:
     if options.autofacemonker:
         peers_seconds["AutoFaceMonker"] = autofacemonker_seconds(*options.autofacemonker)
     print_screening(bundle, peers_seconds)
-    print_commands(peers_seconds["MeshMonk"])
+    print_commands()
     if not options.no_service:
         print_service(peers_seconds["MeshMonk"])
 

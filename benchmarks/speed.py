@@ -10,13 +10,14 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
+from benchmarks.peer import peer_on_real
 from benchmarks.tables import print_table
 from harness.faces.real import SUBJECTS, path_of, real_scan
 from models import pipeline
 from models.bundle.contents import Bundle
 
 REPEATS = 9
-COMMAND_REPEATS, BATCH_ROWS = 3, 40
+ROUNDS, BATCH_ROWS = 7, 80
 
 
 def median_seconds(work: Callable[[], object], repeats: int = REPEATS) -> float:
@@ -65,7 +66,7 @@ def cold_seconds() -> float:
         "--sex",
         SUBJECTS["3dmd"].sex,
     )
-    return median(command_seconds(*arguments) for _ in range(COMMAND_REPEATS))
+    return command_seconds(*arguments)
 
 
 def batch_seconds() -> float:
@@ -80,13 +81,17 @@ def batch_seconds() -> float:
     return (seconds[1] - seconds[0]) / BATCH_ROWS
 
 
-def print_commands(peer_seconds: float | None = None) -> None:
-    """`peer_seconds` is MeshMonk's time for registering the same scan."""
-    each = batch_seconds()
-    rows = [("`screen`, from cold (s)", cold_seconds()), ("`batch`, for each scan (s)", each)]
-    if peer_seconds:
-        rows.append(("MeshMonk's registration, over `batch`'s whole screening", round(peer_seconds / each)))
-    print_table(["3dmd.obj, timed from outside", ""], rows, digits=3)
+def print_commands() -> None:
+    """Time the two programs in turns, as a shared machine's speed changes from minute to minute."""
+    rounds = [(peer_on_real("3dmd")[1], batch_seconds()) for _ in range(ROUNDS)]
+    figures = {
+        "MeshMonk's registration (s)": [theirs for theirs, _ in rounds],
+        "`batch`, for each scan (s)": [ours for _, ours in rounds],
+        "Times faster": [theirs / ours for theirs, ours in rounds],
+        "`screen`, from cold (s)": [cold_seconds() for _ in range(ROUNDS)],
+    }
+    rows = [(label, median(each), min(each), max(each)) for label, each in figures.items()]
+    print_table(["3dmd.obj, timed from outside", "Median", "Least", "Most"], rows, digits=3)
 
 
 if __name__ == "__main__":
