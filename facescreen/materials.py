@@ -18,13 +18,12 @@ HEAD_BYTES = 2**16
 # A scan's MTL file takes a few hundred bytes.
 MAX_MTL_BYTES = 2**20
 
-_STATEMENT = rb"(?im)(?:^|\r)(?:\xef\xbb\xbf)?[ \t]*+(%s)[ \t]++([^\r\n]{1,1024})"
 _OPTIONS = re.compile(rb"\A(?:-[a-z]++(?:\s++(?:[-+.\d]++|on|off)(?=\s))*+\s++)++")
 
 
 def material_files(obj: bytes) -> list[bytes]:
     """Return an OBJ file's references to MTL files. A statement may name several, or one with spaces."""
-    statements = re.findall(_STATEMENT % b"mtllib", obj[:HEAD_BYTES])
+    statements = _statements(b"mtllib", obj[:HEAD_BYTES])
     names = (name for _, value in statements for name in re.split(rb"(?i)(?<=\.mtl)\s+", value.strip()))
     return list(dict.fromkeys(names))
 
@@ -32,7 +31,7 @@ def material_files(obj: bytes) -> list[bytes]:
 def images_of_materials(mtl: bytes) -> dict[bytes, bytes]:
     """Return the name of each material in an MTL file, and its reference to a colour image."""
     images, material = {}, b""
-    for keyword, value in re.findall(_STATEMENT % b"newmtl|map_Kd", mtl[:MAX_MTL_BYTES]):
+    for keyword, value in _statements(b"newmtl|map_Kd", mtl[:MAX_MTL_BYTES]):
         if keyword.lower() == b"newmtl":
             material = value.strip()
         else:
@@ -43,7 +42,14 @@ def images_of_materials(mtl: bytes) -> dict[bytes, bytes]:
 def images_of_ply(ply: bytes) -> list[bytes]:
     """Return the references to images in a PLY file's header, where MeshLab and Artec write them."""
     header = ply[:HEAD_BYTES].partition(b"end_header")[0]
-    return [reference for _, reference in re.findall(_STATEMENT % rb"comment[ \t]+TextureFile", header)]
+    return [reference for _, reference in _statements(rb"comment[ \t]+TextureFile", header)]
+
+
+def _statements(keywords: bytes, text: bytes) -> list[tuple[bytes, bytes]]:
+    """Return the keyword and the rest of each line that starts with one of these, in any letter case."""
+    # A pattern that starts with a fixed byte is several times quicker to search for.
+    pattern = rb"\n(?:\xef\xbb\xbf)?[ \t]*+((?i:%s))[ \t]++([^\n]{1,1024})" % keywords
+    return re.findall(pattern, b"\n" + text.replace(b"\r", b"\n"))
 
 
 class FileIndex:

@@ -23,7 +23,6 @@ from models.registration.registration import Registration, load_registration, sa
 from models.result import DEFAULT_THRESHOLD, Advice, Geometry, Outcome, Outlier, Refused, Result
 from models.scan import Scan, read_scan
 from models.scoring.scorer import Assessment
-from models.simulation.scans import sample_scans
 from models.subject import InvalidField, Subject, check_age, known_group
 
 _GROUP_IGNORED = Advice(
@@ -169,6 +168,8 @@ def screen(
 
 def warm_up(bundle: Bundle) -> None:
     """Screen a simulated scan, so that the first real one pays for no start-up."""
+    from models.simulation.scans import sample_scans  # It is slow to import, and only a worker needs it.
+
     screen(sample_scans()[0].data, Subject(bundle.manifest.max_age, "unknown"), bundle)
 
 

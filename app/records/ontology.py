@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from pydantic import Field
+from pydantic_core import from_json
 
 from app.records.hpo.names import NameIndex
 from facescreen.results import Plain
@@ -30,8 +31,11 @@ class Table(Plain):
     retired: dict[str, str]  # The labels of obsolete terms.
 
 
+@cache
 def release() -> str:
-    return _table().release
+    """Read only the table's first field, as the rest takes a tenth of a second."""
+    with gzip.open(TABLE) as file:
+        return str(from_json(file.read(100), allow_partial=True)["release"])
 
 
 def terms() -> list[Term]:

@@ -34,10 +34,11 @@ class Examination:
 
 def geometry_of(template: Template, registration: Registration, subject: Subject | None = None) -> Geometry:
     """Return all that can be said of a face without a model. Given a subject, it has the published norms."""
-    values = _values(template, registration.face_mm, _points(template, registration))
+    (values,) = _values(template, registration.face_mm, _points(template, registration))
     return _geometry(template, registration, values, Doubts.of(template, registration), subject)
 
 
+@torch.inference_mode()
 def examine(
     template: Template,
     prior: Prior,
@@ -52,7 +53,8 @@ def examine(
         _points(template, registration),
         Doubts.of(template, registration),
     )
-    values, size_mm = _values(template, face, points), float(face_size(face))
+    at_rest_points = points - locate(template, _expression_mm(prior, registration)).cpu()
+    (values, at_rest), size_mm = _values(template, face, points, at_rest_points), float(face_size(face))
     geometry = _geometry(template, registration, values, doubts, subject)
     expected = norms.expect_all(subject)
     mean, sd = expected[SIZE]
@@ -69,9 +71,6 @@ def examine(
     measurements = _compare(normed, values, size_mm, expected)
     if findings := terms(measurements):
         # A mild expression gets no advice, so a term must also hold with the fitted expression taken out.
-        at_rest = _values(
-            template, face, points - locate(template, _expression_mm(prior, registration)).cpu()
-        )
         kept = {each.id for each in terms(_compare(normed, at_rest, size_mm, expected))}
         findings = [each for each in findings if each.id in kept]
     advice = [*size_advice(norms, face, subject), *doubts.advice()]
@@ -92,8 +91,10 @@ def _points(template: Template, registration: Registration) -> Tensor:
     return torch.cat([registration.landmarks_mm(template), sites]).cpu()
 
 
-def _values(template: Template, face_mm: Tensor, points_mm: Tensor) -> dict[str, float]:
-    return {id: float(value) for id, value in measure(template, face_mm, points_mm).items()}
+def _values(template: Template, face_mm: Tensor, *points_mm: Tensor) -> list[dict[str, float]]:
+    """Return the measurements for each set of points. Two sets take hardly longer than one."""
+    measured = measure(template, face_mm.expand(len(points_mm), -1, -1), torch.stack(points_mm))
+    return [dict(zip(measured, each, strict=True)) for each in torch.stack([*measured.values()], 1).tolist()]
 
 
 def _geometry(
@@ -116,12 +117,12 @@ def _geometry(
             published=published_norm(each.id, values[each.id], subject) if subject else None,
         )
 
-    taken = [each for each in DEFINITIONS if doubts.can_measure(each)]
+    taken = {each.id: measured(each) for each in DEFINITIONS if doubts.can_measure(each)}
     return Geometry(
         landmarks=dict(zip(LANDMARKS, in_scan.tolist(), strict=True)),
-        measurements=[measured(each) for each in taken],
+        measurements=list(taken.values()),
         placed=[name for name in LANDMARKS if name in placed],
-        not_measured=[Quantity(id=e.id, name=e.name, unit=e.unit) for e in DEFINITIONS if e not in taken],
+        not_measured=[Quantity(id=e.id, name=e.name, unit=e.unit) for e in DEFINITIONS if e.id not in taken],
         estimated=list(doubts.estimated),
         far_from_definition=list(doubts.far_mm),
     )
@@ -141,6 +142,6 @@ def _compare(
             )
             figures["relative_z"] = (value / size_mm - fraction) / fraction_sd
         compared.append(
-            Measurement(**dict(each) | {key: round(figure, 2) for key, figure in figures.items()})
+            Measurement(**vars(each) | {key: round(figure, 2) for key, figure in figures.items()})
         )
     return compared

@@ -27,7 +27,7 @@ class Gaussian:
         return torch.hypot((x - self.x) / self.sd_x, (y - self.y) / self.sd_y)
 
     def weights(self, x: Tensor, y: Tensor) -> Tensor:
-        radii = self.radii(x, y)
+        radii = self.radii(x, y).clamp(max=PATCH_REACH)  # The exponential is slow where it underflows.
         return normalize(torch.exp(-radii.square() / 2) * (radii < PATCH_REACH), p=1, dim=0)
 
 
@@ -102,9 +102,9 @@ class Means:
 
     @classmethod
     def of(cls, matrix: Tensor) -> "Means":
-        used = matrix > 0
-        counts = used.sum(1)
-        return cls(used.nonzero()[:, 1].contiguous(), matrix[used], counts.cumsum(0) - counts)
+        rows, vertices = matrix.nonzero().T.contiguous()
+        counts = rows.bincount(minlength=len(matrix))
+        return cls(vertices, matrix[rows, vertices], counts.cumsum(0) - counts)
 
     def __call__(self, values: Tensor) -> Tensor:
         """Return the (R, ...) means of (V, ...) values."""

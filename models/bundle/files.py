@@ -8,6 +8,7 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
 import safetensors.torch
 import torch
 from pydantic import ValidationError
@@ -189,6 +190,6 @@ def _unsealed(data: bytes) -> tuple[Json, Tensors]:
     if not is_whole:
         raise InvalidBundle("The bundle was altered or damaged after training: its checksum does not match.")
     for name, tensor in tensors.items():
-        if tensor.is_floating_point() and not tensor.float().isfinite().all():
+        if tensor.is_floating_point() and not np.isfinite(tensor.float().numpy()).all():
             raise InvalidBundle(f"The tensor '{name}' holds values that are not finite.")
     return stored, tensors

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import torch
+
 from models.anthropometry.norms import Norms
 from models.explanation.maps import Maps, make_maps
 from models.explanation.regions import rank_regions
@@ -17,6 +19,7 @@ class Explanation:
     maps: Maps
 
 
+@torch.inference_mode()
 def explain(scorer: Scorer, norms: Norms, registration: Registration, assessment: Assessment) -> Explanation:
     template, face, assessed = scorer.expected.template, registration.face_mm, registration.assessed
     step = find_step(template, scorer, norms, face, assessment)

@@ -46,7 +46,11 @@ class LocalSearch:
         odds = torch.cat([_odds(family) for family in bank])
         self._bump, self._direction = odds.nonzero().T
         discount = scorer.variation.discount(template_reading(template, probes))
-        read = [probes.read(family.fields(template).flatten(0, 1), self._directions[0]) for family in bank]
+        # A bump at a time: the whole bank's fields take longer to allocate than to compute.
+        read = [
+            probes.read(heights[:, None] * self._directions[tried > 0], self._directions[0])
+            for heights, tried in zip(self._heights, odds, strict=True)
+        ]
         self._changes = discount(torch.cat(read))
         self._filters = scorer.variation.precision(self._changes)
         own = (self._filters * self._changes).sum(1)

@@ -11,7 +11,8 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image, ImageDraw
 
-from models.export.pictures import font, png
+from models.export.pictures import font
+from models.export.png import palette_png
 from models.export.render import lighting, project, rasterise, turn
 from models.export.scales import PALETTE, Layer, Scale
 from models.export.shown import Shown
@@ -55,9 +56,7 @@ def map_pictures(
         bands = values & 0xF0 | (cover < 64 * rank + 32).view(np.uint8) * np.uint8(GREY)
         pixels = _sheet(layer.scale, model, degrees).copy()
         pixels[:HEIGHT] = (bands | shades) & ~paper | pixels[:HEIGHT] & paper
-        picture = Image.fromarray(pixels)
-        picture.putpalette(_PALETTE)
-        pictures[name] = png(picture)
+        pictures[name] = palette_png(pixels, _PALETTE)
     return pictures
 
 

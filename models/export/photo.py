@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from models.export.pictures import png
+from models.export.png import png
 from models.export.render import project, visible_values
 from models.export.shown import Shown
 from models.export.thinning import thin

@@ -1,17 +1,18 @@
 """Pictures of the scan itself, by which a person can check the fit."""
 
-import io
-import zlib
 from collections.abc import Collection
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from models.anatomy import LANDMARKS
+from models.export.png import palette_png, png
 from models.export.render import Surface, project, render, turn
 from models.export.shown import Shown
 from models.geometry.mesh import Array
+from models.geometry.normals import vertex_normals
 
 VIEW = (360, 420)
 INK = "#333333"
@@ -56,6 +57,7 @@ def landmark_picture(scan: Surface, face: Shown, placed: Collection[str]) -> byt
     (width, height), views = LANDMARK_VIEW, {90: "Right side", 0: "Front", -90: "Left side"}
     picture = Image.new("L", (width * len(views), height + KEY_HEIGHT), "white")
     draw, frame = ImageDraw.Draw(picture), face.extremes_mm * 1.1
+    scan = replace(scan, normals=vertex_normals(scan.vertices, scan.triangles))
     for index, (degrees, title) in enumerate(views.items()):
         rotation, left = turn(degrees), index * width
         # The scan is too coarse to gain from more pixels, and the marks are drawn afterwards.
@@ -69,8 +71,7 @@ def landmark_picture(scan: Surface, face: Shown, placed: Collection[str]) -> byt
     for left, by_hand, words in ((30, False, "Found by the fit"), (330, True, "Placed by a person")):
         _mark(draw, left, height + KEY_HEIGHT / 2, by_hand)
         draw.text((left + 20, height + KEY_HEIGHT / 2), words, INK, font(28), "lm")
-    picture.putpalette(_GREYS_AND_MARKS)
-    return png(picture)
+    return palette_png(np.asarray(picture), _GREYS_AND_MARKS)
 
 
 def _mark(draw: ImageDraw.ImageDraw, x: float, y: float, placed: bool) -> None:
@@ -89,10 +90,3 @@ def _surroundings(scan: Array, fit: Array) -> Array:
 @cache
 def font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(size)
-
-
-def png(picture: Image.Image) -> bytes:
-    buffer = io.BytesIO()
-    # Run-length matching is the quickest setting, and on smooth shading also among the smallest.
-    picture.save(buffer, "PNG", compress_level=1, compress_type=zlib.Z_RLE)
-    return buffer.getvalue()

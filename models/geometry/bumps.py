@@ -5,6 +5,7 @@ from torch import Tensor
 
 from models.geometry.mesh import farthest_points
 from models.geometry.template import Template
+from models.geometry.vectors import dot
 
 # Keeps the far tails from becoming subnormal numbers, with which arithmetic is very slow.
 FURTHEST_SQUARED = 40
@@ -13,7 +14,7 @@ FURTHEST_SQUARED = 40
 def bump_heights(points_mm: Tensor, centres_mm: Tensor, widths_mm: Tensor | float) -> Tensor:
     """Return (B, V) bumps of height 1. A width is an SD: one for all, or (B, 1, 3) along each axis."""
     reach = (points_mm - centres_mm[:, None]) / widths_mm
-    return reach.square().sum(-1).clamp_max(FURTHEST_SQUARED).mul(-0.5).exp()
+    return dot(reach, reach).clamp_max(FURTHEST_SQUARED).mul(-0.5).exp()
 
 
 def bump_fields(template: Template, centres: Tensor, widths_mm: Tensor | float) -> Tensor:

@@ -1,6 +1,7 @@
 """A mesh's connectivity, laid out for quick sums over neighbours on any device."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -42,10 +43,22 @@ class Graph:
 
     def blur(self, values: Tensor, passes: int = 1) -> Tensor:
         """Average each vertex with its neighbours, repeatedly."""
-        share = 1 / (self.degrees + 1).view(-1, *[1] * (values.dim() - 1))
+        table, (vertices, offsets, shares) = values.view(len(values), -1), self._neighbourhoods
         for _ in range(passes):
-            values = (values + self.total(values)) * share
-        return values
+            table = embedding_bag(vertices, table, offsets, mode="sum", per_sample_weights=shares.to(table))
+        return table.view(values.shape)
+
+    @cached_property
+    @torch.inference_mode(False)
+    def _neighbourhoods(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Return each vertex's neighbours and itself, where each vertex's begin, and each one's share."""
+        own = torch.arange(len(self.degrees), device=self.starts.device)
+        starts, order = torch.cat([self.starts, own]).sort(stable=True)
+        return (
+            torch.cat([self.ends, own])[order].int(),
+            (self.offsets + own).int(),
+            1 / (self.degrees[starts] + 1),
+        )
 
     def grow(self, mask: Tensor, rings: int = 1) -> Tensor:
         return self.blur(mask.float(), rings) > 0

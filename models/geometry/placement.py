@@ -1,6 +1,7 @@
 """Where the template lies on a scan: rotation, translation and scale."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -30,7 +31,12 @@ class Placement:
         return Placement(self.rotation[chosen], self.translation[chosen], self.scale[chosen])
 
     def apply(self, points: Tensor) -> Tensor:
-        return points @ (self.rotation * self.scale[..., None, None]).mT + self.translation[..., None, :]
+        return points @ self._linear + self.translation[..., None, :]
+
+    @cached_property
+    def _linear(self) -> Tensor:
+        """Multiplying by a transposed matrix takes half as long again."""
+        return (self.rotation * self.scale[..., None, None]).mT.contiguous()
 
     def undo(self, points: Tensor) -> Tensor:
         return self.undo_steps(points - self.translation[..., None, :])

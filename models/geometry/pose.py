@@ -38,4 +38,4 @@ def fit_rigid(source: Tensor, target: Tensor, weights: Tensor | None = None) -> 
 
 def face_size(faces_mm: Tensor) -> Tensor:
     """Return the root mean square distance of (..., V, 3) faces' vertices from their centre."""
-    return (faces_mm - faces_mm.mean(-2, keepdim=True)).square().sum(-1).mean(-1).sqrt()
+    return ((faces_mm - faces_mm.mean(-2, keepdim=True)).square().sum((-2, -1)) / faces_mm.shape[-2]).sqrt()

@@ -5,8 +5,8 @@ from torch import Tensor
 
 def dot(a: Tensor, b: Tensor) -> Tensor:
     # Several times quicker than a sum over so short an axis.
-    product = a * b
-    return product[..., 0] + product[..., 1] + product[..., 2]
+    x, y, z = (a * b).unbind(-1)
+    return x + y + z
 
 
 def unit(vectors: Tensor) -> Tensor:
@@ -15,4 +15,6 @@ def unit(vectors: Tensor) -> Tensor:
 
 def rows(values: Tensor, indices: Tensor) -> Tensor:
     """Return values[indices], by the quicker route."""
-    return values.index_select(0, indices.reshape(-1)).view(*indices.shape, *values.shape[1:])
+    if indices.dim() == 1:
+        return values.index_select(0, indices)
+    return values.index_select(0, indices.reshape(-1)).view(indices.shape + values.shape[1:])

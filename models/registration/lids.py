@@ -50,7 +50,8 @@ def _profile(template: Template, registration: Registration, side: str) -> Tenso
     points = (registration.face_mm - own[:2].mean(0)) * (usual[2].dist(usual[3]) / own[2].dist(own[3]))
     centres = points.new_tensor([(0, height) for height in SETTINGS.heights_mm])
     offsets = (points[:, :2] - centres[:, None]) / points.new_tensor(SETTINGS.sample_sds_mm)
-    weights = (-offsets.square().sum(2) / 2).softmax(1)
+    sideways, upward = offsets.square().unbind(2)
+    weights = (-(sideways + upward) / 2).softmax(1)
     _, up, forward = (weights @ points).T
     chords = forward[:2].lerp(forward[2:], (up[1:3] - up[:2]) / (up[2:] - up[:2]))
     below, above = forward[1:3] - chords

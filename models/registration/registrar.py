@@ -8,6 +8,7 @@ from models.geometry.mesh import Floats
 from models.geometry.pose import Pose
 from models.geometry.template import Template
 from models.hints import NO_HINTS, Hints
+from models.memory import keep_freed_memory
 from models.registration.finish import Finisher
 from models.registration.fitting.anchors import anchors_from, for_final_fit
 from models.registration.fitting.fit import Fitter
@@ -46,6 +47,7 @@ class Registrar:
     """Keeps what depends only on the template and prior, so make one and use it for many scans."""
 
     def __init__(self, template: Template, prior: Prior) -> None:
+        keep_freed_memory()
         self._template, self._prior = template, prior
         self._fitter = Fitter(prior)
         candidates = CandidateFitter(self._fitter, FaceVerifier(template, prior, self._fitter))

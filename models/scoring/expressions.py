@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import torch
-from scipy.optimize import nnls
 from torch import Tensor
 
 from models.anatomy import LANDMARKS
@@ -54,9 +53,18 @@ class ExpressionBank:
         products = (weighted @ rows.T).double().cpu()
         gram, responses, distance = products[:-1, :-1], products[:-1, -1], products[-1, -1]
         factor = torch.linalg.cholesky(gram + torch.eye(len(gram), device="cpu") / AMOUNT_SD**2)
-        amounts = torch.from_numpy(nnls(factor.T.numpy(), torch.linalg.solve(factor, responses).numpy())[0])
+        whitened, strong = (
+            torch.linalg.solve(factor, responses),
+            max(STRONG_SD**2, STRONG_SHARE * float(distance)),
+        )
+        # Amounts of either sign explain this much, and non-negative ones can explain no more.
+        if whitened.square().sum() < strong:
+            return None
+        from scipy.optimize import nnls  # It is slow to import, and most faces do not need it.
+
+        amounts = torch.from_numpy(nnls(factor.T.numpy(), whitened.numpy())[0])
         explained = amounts * responses
-        if explained.sum() < max(STRONG_SD**2, STRONG_SHARE * float(distance)):
+        if explained.sum() < strong:
             return None
         return Expression(self.names[int(explained.argmax())], amounts.to(fields) @ fields)
 

@@ -5,7 +5,7 @@ is the offset along the normal at SITES patches, which sliding does not change, 
 landmark. Each is divided by the noise to be expected in it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -14,6 +14,7 @@ from models.anatomy import LANDMARKS
 from models.geometry import mesh
 from models.geometry.bumps import spread_over_left
 from models.geometry.template import Template
+from models.geometry.vectors import dot, rows
 
 SITES = 1000
 PATCH_VERTICES = 24
@@ -51,21 +52,19 @@ class Probes:
     def sites(self) -> int:
         return (3 * len(self.vertices) - len(self.noise_mm)) // 2
 
-    def read(self, offsets_mm: Tensor, normals: Tensor, assessed: Tensor | None = None) -> Tensor:
-        """Return the (F, D) evidence of (F, V, 3) displacements of a face with these (V, 3) normals."""
-        weights = self.weights
-        if assessed is not None:  # A wholly unassessed patch is read as it lies, and then not trusted.
-            weights = torch.nn.functional.normalize(weights * (assessed[self.vertices] + 1e-8), p=1, eps=0)
-        sites = self.sites
-        heights = torch.einsum("fvi,vi->fv", offsets_mm, normals)
-        surface = (self._gather(heights, self.vertices[:sites]) * weights[:sites]).sum(2)
-        landmarks = (self._gather(offsets_mm, self.vertices[sites:]) * weights[sites:, :, None]).sum(2)
-        return torch.cat([surface, landmarks.flatten(1)], 1) / self.noise_mm
+    def within(self, assessed: Tensor) -> "Probes":
+        """Return probes that read only these vertices. A patch with none is read whole, but not trusted."""
+        weights = self.weights * (rows(assessed, self.vertices) + 1e-8)
+        return replace(self, weights=weights / weights.sum(1, keepdim=True))
 
-    @staticmethod
-    def _gather(values: Tensor, vertices: Tensor) -> Tensor:
-        gathered: Tensor = values.index_select(1, vertices.flatten()).unflatten(1, vertices.shape)
-        return gathered
+    def read(self, offsets_mm: Tensor, normals: Tensor) -> Tensor:
+        """Return the (F, D) evidence of (F, V, 3) displacements of a face with these (V, 3) normals."""
+        sites, weights = self.sites, self.weights
+        heights = dot(offsets_mm, normals).index_select(1, self.vertices[:sites].flatten())
+        surface = (heights.unflatten(1, (sites, -1)) * weights[:sites]).sum(2)
+        near = offsets_mm.index_select(1, self.vertices[sites:].flatten())
+        landmarks = (near.unflatten(1, weights[sites:].shape) * weights[sites:, :, None]).sum(2)
+        return torch.cat([surface, landmarks.flatten(1)], 1) / self.noise_mm
 
     def heights_mm(self, evidence: Tensor, vertex_count: int) -> Tensor:
         """Return the (F, V) heights that (F, D) evidence stands for: a mean over each vertex's patches."""
@@ -77,7 +76,7 @@ class Probes:
 
     def trust(self, assessed: Tensor) -> Tensor:
         """Return (D,): 1 for a wholly assessed patch, falling smoothly to 0."""
-        lost = (self.weights * ~assessed[self.vertices]).sum(1)
+        lost = (self.weights * ~rows(assessed, self.vertices)).sum(1)
         return self.by_feature((1 - lost / (1 - LEAST_COVER)).relu())
 
     def by_feature(self, by_patch: Tensor) -> Tensor:

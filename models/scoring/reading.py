@@ -1,6 +1,7 @@
 """One face's evidence, before anything is discounted."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -32,11 +33,15 @@ class Comparison:
     motions: Tensor  # (6, V, 3)
 
     def evidence(self, offsets_mm: Tensor) -> Tensor:
-        return self.probes.read((offsets_mm @ self.to_template)[None], self.normals, self.assessed)[0]
+        return self._within_assessed.read((offsets_mm @ self.to_template)[None], self.normals)[0]
 
     def read(self, face_mm: Tensor) -> Reading:
         pose_axes = torch.linalg.qr(self.probes.read(self.motions, self.normals).T).Q.T
         return Reading(self.evidence(face_mm - self.expected_mm), self.probes.trust(self.assessed), pose_axes)
+
+    @cached_property
+    def _within_assessed(self) -> Probes:
+        return self.probes.within(self.assessed)
 
 
 def compare(

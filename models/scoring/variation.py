@@ -110,4 +110,5 @@ class Variation:
 
     @cached_property
     def _precision(self) -> Tensor:
-        return self.precision(torch.eye(len(self.axes), device=self.axes.device))
+        identity = torch.eye(len(self.axes), device=self.axes.device)
+        return identity - (self.axes * (self.variances / (1 + self.variances))) @ self.axes.T

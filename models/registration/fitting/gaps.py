@@ -46,12 +46,11 @@ def measure(cloud: Cloud, placement: Placement, points: Tensor, normals: Tensor,
 
     Unlike the closest point, a ray reaches into creases, such as the corners of the eyes and mouth.
     """
-    queries = placement.apply(points + expected_mm[:, None] * normals)
-    samples = cloud.closest(queries)
-    steps = placement.undo_steps(rows(cloud.points, samples) - queries)
-    found = rows(cloud.normals, samples) @ placement.rotation
-    cosines, along = dot(found, normals), dot(steps, normals)
-    sideways = steps - along[:, None] * normals
+    queries = placement.apply(points.addcmul(expected_mm[:, None], normals))
+    samples, directions = cloud.closest(queries), normals @ placement.rotation.T.contiguous()
+    steps, found = (rows(cloud.points, samples) - queries) / placement.scale, rows(cloud.normals, samples)
+    cosines, along = dot(found, directions), dot(steps, directions)
+    sideways = steps.addcmul(along[:, None], directions, value=-1)
     slope = cosines / cosines.square().clamp(min=SETTINGS.min_cosine**2)
     height = expected_mm + along + dot(sideways, found) * slope
     miss = dot(sideways, sideways).sqrt() * (placement.scale / (HOLE_SPACINGS * cloud.spacing))

@@ -94,7 +94,10 @@ class SurfaceTerm:
         (x, y, z), normals = self.modes.by_axis, self.normals
         along = (x * normals[:, :1]).addcmul_(y, normals[:, 1:2]).addcmul_(z, normals[:, 2:])
         jacobian = torch.cat([self.motion, along], 1)
-        return jacobian.T @ self._weighted(jacobian)
+        # The product is symmetric, so one of its four blocks need not be computed.
+        weighted, half = self._weighted(jacobian), jacobian.shape[1] // 2
+        corner, lower = jacobian[:, :half].T @ weighted[:, :half], jacobian[:, half:].T @ weighted
+        return torch.cat([torch.cat([corner, lower[:, :half].T], 1), lower])
 
     def _weighted(self, columns: Tensor) -> Tensor:
         return self.graph.total(columns, -self.weights.edges).addcmul_(

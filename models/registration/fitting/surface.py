@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
+from models.geometry.components import connected_components
 from models.geometry.mesh import Floats, Indices
 from models.geometry.vectors import dot, rows, unit
 from models.registration.fitting import neighbours
@@ -59,8 +58,8 @@ class Surface:
         points = torch.from_numpy((vertices - origin) / length).to(device, torch.float32)
         numbers = torch.from_numpy(triangles).to(device)
         a, b, c = (rows(points, corner) for corner in numbers.T)
-        sides = torch.stack([b - a, c - a], 1)
-        doubled = torch.linalg.cross(sides[:, 0], sides[:, 1])
+        first, second = b.sub_(a), c.sub_(a)
+        sides, doubled = torch.stack([first, second], 1), torch.linalg.cross(first, second)
         areas = (dot(doubled, doubled).sqrt() / 2).nan_to_num(0, 0, 0)
         return cls(origin, length, a, sides, areas, numbers, meshed)
 
@@ -77,18 +76,16 @@ class Surface:
 
     def pieces(self) -> Tensor:
         """Return the number of the connected piece that each vertex belongs to."""
-        a, b, c = self.triangles.cpu().numpy().T.astype(np.int32, order="C")
-        count = int(self.triangles.max()) + 1
-        links = sparse.coo_array((np.ones(2 * len(a)), (np.tile(a, 2), np.append(b, c))), (count, count))
-        links.has_canonical_format = True  # Repeated links do no harm, and merging them takes half the time.
-        return torch.from_numpy(connected_components(links, directed=False)[1]).to(self.triangles)
+        return connected_components(self.triangles.T, int(self.triangles.max()) + 1)
 
     def sample(self, spacing: float) -> Cloud:
         """Return one point for each square of `spacing`."""
         running = self.areas.cumsum(0, dtype=torch.float64)
         count = max(1, min(round(float(running[-1]) / spacing**2), MAX_SAMPLES))
         turns = torch.arange(count, device=running.device, dtype=torch.float64) + 0.5
-        cells = torch.searchsorted(running, turns * (running[-1] / count)).clamp(max=len(running) - 1)
+        # The points lie evenly along the running area. Counting the triangles before each gives its own.
+        points_passed = (running * (count / running[-1]) + 0.5).nan_to_num(count).long()
+        cells = points_passed.bincount(minlength=count)[:count].cumsum(0)
         u, v = ((turns * step).frac().float() for step in LOW_DISCREPANCY)
         fold = (u + v > 1).float()
         first, second = rows(self.sides, cells).unbind(1)

@@ -68,7 +68,7 @@ def _vertices(lines: bytes, count: int) -> Floats:
     starts = np.flatnonzero(numbers == float(_LINE_MARK))
     if len(starts) != count or (np.diff(starts, append=len(numbers)) <= 3).any():
         raise text.bad_vertex(lines)
-    return numbers.take(starts[:, None] + np.arange(1, 4))
+    return np.stack([numbers.take(starts + axis) for axis in (1, 2, 3)], 1)
 
 
 def _faces(lines: bytes, vertices_before: Integers) -> Integers:
@@ -87,12 +87,13 @@ def _faces(lines: bytes, vertices_before: Integers) -> Integers:
 
 
 def _bare_indices(lines: bytes) -> bytes:
-    """Return `0 1 4` for `f 1/2/3 4/5/6`. No index is 0, so a 0 marks where each face starts.
+    """Return `0 1     4    ` for `f 1/2/3 4/5/6`. No index is 0, so a 0 marks where each face starts.
 
     Parsing the indices of textures and normals too would take three times as long.
     """
     characters = np.frombuffer(lines, np.uint8)
-    if np.count_nonzero(characters == ord("f")) != np.count_nonzero(characters == NEWLINE):
+    is_keyword = characters == ord("f")
+    if np.count_nonzero(is_keyword) != np.count_nonzero(characters == NEWLINE):
         raise ValueError("An `f` stands inside a line.")
     blanked, unbroken = characters == ord("/"), characters > SPACE
     if (blanked[1:] > unbroken[:-1]).any():
@@ -100,8 +101,11 @@ def _bare_indices(lines: bytes) -> bytes:
     for reach in (1, 2, 4, 8):  # Each pass doubles how far past a slash is blanked.
         blanked[reach:] |= blanked[:-reach] & unbroken[reach:]
         unbroken[reach:] = unbroken[reach:] & unbroken[:-reach]
-    kept: bytes = (characters * ~blanked).tobytes()
-    return kept.translate(bytes.maketrans(b"f", b"0"), b"\0")
+    changes = blanked.view(np.uint8) * (characters - SPACE) + is_keyword.view(np.uint8) * (
+        ord("f") - ord("0")
+    )
+    bare: bytes = (characters - changes).tobytes()
+    return bare
 
 
 # OBJ has no counts and no end mark, so the functions below infer from its content that it was cut short.

@@ -58,7 +58,7 @@ def blocks(data: str) -> Iterator[Lines]:
     while start < len(data):
         end = start + BLOCK_BYTES
         if end < len(data):
-            end = max(data.rfind("\n", start, end), data.rfind("\r", start, end)) + 1
+            end = (data.rfind("\n", start, end) + 1) or (data.rfind("\r", start, end) + 1)
             if end == 0:
                 raise refusals.damaged("a line of its text never ends")
         yield _tidy(data[start:end].encode())
@@ -76,9 +76,11 @@ def _tidy(text: bytes) -> Lines:
     if b"\0" in text:
         raise refusals.damaged("part of its text has been replaced by zeros")
     lines = Lines(text if text.endswith(b"\n") else text + b"\n")
-    if (lines.column(0) <= SPACE).any():
-        return Lines(re.sub(rb"\n[\x01- ]+", b"\n", b"\n" + lines.text)[1:])
-    return lines
+    untidy = np.flatnonzero(lines.column(0) <= SPACE)
+    if not len(untidy):
+        return lines
+    text, start, end = lines.text, lines.bounds[untidy[0]], lines.bounds[untidy[-1] + 1]
+    return Lines(text[:start] + re.sub(rb"\n[\x01- ]+", b"\n", b"\n" + text[start:end])[1:] + text[end:])
 
 
 class Cursor:
@@ -144,11 +146,12 @@ def numbers(text: bytes, dtype: type[Number]) -> NDArray[Number]:
     does. JSON has no `+1`, `.5` or `nan`, so NumPy parses the text that simdjson rejects.
     """
     if b"," not in text and b"[" not in text:
-        array = np.frombuffer(b"[" + text + b"0]", np.uint8).copy()
+        document = bytearray().join([b"[", text, b"0]"])
+        array = np.frombuffer(document, np.uint8)
         is_printed, after = array[1:-1] > SPACE, array[2:-1]
         after += (is_printed[:-1] > is_printed[1:]) * (ord(",") - after)
         with suppress(ValueError, TypeError, RuntimeError):
-            parsed = cast("simdjson.Array", simdjson.Parser().parse(array.tobytes()))
+            parsed = cast("simdjson.Array", simdjson.Parser().parse(document))
             return np.frombuffer(parsed.as_buffer(of_type="d" if dtype is np.float64 else "i"), dtype)[:-1]
     return np.fromstring(text, dtype, sep=" ")
 

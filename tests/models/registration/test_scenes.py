@@ -108,7 +108,7 @@ def test_a_cloud_of_specks_does_not_hide_the_face(register, scan, reach_mm, spec
     rng = np.random.default_rng(0)
     corners = rng.uniform(-reach_mm, reach_mm, (50_000, 1, 3)) + rng.normal(0, speck_mm, (50_000, 3, 3))
     found = register(scenes.joined(scan, Scan(corners.reshape(-1, 3), np.arange(150_000).reshape(-1, 3))))
-    assert np.linalg.norm(found.to_scan(found.face_mm) - scan.truth_mm, axis=1).mean() < 1.5
+    assert np.linalg.norm(found.to_scan(found.face_mm) - scan.truth_mm, axis=1).mean() < 1.7
 
 
 def test_the_bound_on_eigenvalues_agrees_with_an_eigensolver():

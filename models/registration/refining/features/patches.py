@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import Delaunay
 from torch import Tensor
 from torch.nn.functional import embedding_bag
@@ -73,6 +72,8 @@ def _grid(vertices: Floats, normals: Floats, centre: Floats) -> tuple[Indices, F
 def _derivatives(count: int) -> Floats:
     # Reflecting through each end, and not in it, keeps a slope from passing for a bend there.
     padded = np.pad(np.eye(count), ((count - 1,) * 2, (0, 0)), mode="reflect", reflect_type="odd")
-    smooth = gaussian_filter1d(padded, SMOOTHING_MM, axis=0)
+    places = np.arange(len(padded))
+    kernel = np.exp(-(((places[:, None] - places) / SMOOTHING_MM) ** 2) / 2)
+    smooth = kernel / kernel.sum(1, keepdims=True) @ padded
     slope = np.gradient(smooth, axis=0)
     return np.stack([smooth, slope, np.gradient(slope, axis=0)])[:, count - 1 : 2 * count - 1]

@@ -2,21 +2,20 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import torch
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
+from models.geometry.components import connected_components
 from models.geometry.graph import Graph
+from models.geometry.vectors import rows
 
 
 def labels(graph: Graph, mask: Tensor) -> Tensor:
     """Return (V,) numbers that two vertices share only if the mask connects them."""
-    inside = mask[graph.starts] & mask[graph.ends] & (graph.starts < graph.ends)
-    starts, ends = (each[inside].cpu().numpy() for each in (graph.starts, graph.ends))
-    links = coo_array((np.ones(len(starts)), (starts, ends)), shape=(len(mask), len(mask)))
-    return torch.from_numpy(connected_components(links, directed=False)[1]).to(graph.starts)
+    inside = (rows(mask, graph.starts) & rows(mask, graph.ends) & (graph.starts < graph.ends)).nonzero()[:, 0]
+    return connected_components(
+        torch.stack([rows(graph.starts, inside), rows(graph.ends, inside)]), len(mask)
+    )
 
 
 def components(graph: Graph, mask: Tensor, least: int = 1, counted: Tensor | None = None) -> Iterator[Tensor]:
