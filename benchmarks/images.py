@@ -7,7 +7,6 @@ network, and reach throwaway servers on loopback. Options after `--` go to `buil
 import argparse
 import json
 import os
-import signal
 import subprocess
 import tempfile
 import time
@@ -16,6 +15,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import psutil
 
 from benchmarks.tables import print_table
 from harness.service.servers import Postgres, Redis, eventually, free_port
@@ -26,7 +26,8 @@ ROOT = Path(__file__).parents[1]
 TARGETS = ("api", "worker")
 # The Debian release whose own Python is 3.11.
 DEBIAN = "bookworm"
-START_LIMIT_S = 600
+START_LIMIT_S, STOP_LIMIT_S = 180, 10
+AS_IN_COMPOSE = ("--cap-drop=ALL", "--mount=type=tmpfs,dst=/tmp")
 
 
 class Buildah:
@@ -46,13 +47,17 @@ class Buildah:
         return subprocess.check_output(command, env=self.environment, text=True).strip()
 
     @contextmanager
-    def running(self, *arguments: str) -> Iterator[None]:
+    def running(self, *arguments: str) -> Iterator[subprocess.Popen]:
         command = [*self.command, "run", *arguments]
         with subprocess.Popen(command, env=self.environment, start_new_session=True) as process:
             try:
-                yield
+                yield process
+                # An engine signals the container's first process. Signalling buildah would kill it outright.
+                descendants = psutil.Process(process.pid).children(recursive=True)
+                next(each for each in descendants if each.name() == "facescreen").terminate()
+                process.wait(STOP_LIMIT_S)
             finally:
-                os.killpg(process.pid, signal.SIGTERM)
+                process.terminate()
 
 
 def debian_base(buildah: Buildah) -> str:
@@ -82,6 +87,7 @@ def screen_through(buildah: Buildah) -> dict:
         settings = [
             f"--env=FACESCREEN_DATABASE_URL={postgres.new_database()}",
             f"--env=FACESCREEN_BROKER_URL={redis.url}",
+            *AS_IN_COMPOSE,
         ]
         api, worker = ([*settings, buildah("from", f"localhost/{target}"), "--"] for target in TARGETS)
         buildah("run", *api, "facescreen", "migrate")
@@ -89,11 +95,15 @@ def screen_through(buildah: Buildah) -> dict:
         key, port = buildah("run", *api, "facescreen", "keys", "create", "--role", "clinic"), free_port()
         # A later `--host` overrides the image's own, which would listen on all of this machine's addresses.
         address = ["--host", "127.0.0.1", "--port", str(port)]
-        opened.enter_context(buildah.running(*api, *_default_command(buildah, "api"), *address))
-        opened.enter_context(buildah.running(*worker, *_default_command(buildah, "worker")))
+        containers = [
+            opened.enter_context(buildah.running(*api, *_default_command(buildah, "api"), *address)),
+            opened.enter_context(buildah.running(*worker, *_default_command(buildah, "worker"))),
+        ]
         headers = {"Authorization": f"Bearer {key}"}
         client = httpx.Client(base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=150)
-        eventually(lambda: _is_ready(client), START_LIMIT_S)
+        eventually(lambda: _is_ready(client, containers), START_LIMIT_S)
+        buildah("run", *worker, "facescreen", "worker", "--check")
+        client.get("/", follow_redirects=True).raise_for_status()
         sample = sample_scans()[0]
         document = screened(client, sample.data, age=str(sample.age_years), sex=sample.sex)
         client.get(f"/v1/screenings/{document['id']}/report.pdf").raise_for_status()
@@ -104,8 +114,10 @@ def _default_command(buildah: Buildah, target: str) -> list[str]:
     return json.loads(buildah("inspect", "--type=image", f"localhost/{target}"))["OCIv1"]["config"]["Cmd"]
 
 
-def _is_ready(client: httpx.Client) -> bool:
+def _is_ready(client: httpx.Client, containers: list[subprocess.Popen]) -> bool:
     time.sleep(1)
+    if any(each.poll() is not None for each in containers):
+        raise SystemExit("A container stopped. Its log, above, says why.")
     with suppress(httpx.TransportError):
         return client.get("/readyz").is_success
     return False
