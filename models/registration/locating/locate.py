@@ -7,6 +7,8 @@ A slower search adds to the list only if no face is found, or the scan holds mor
 
 from dataclasses import dataclass, replace
 
+import torch
+
 from models.geometry.template import Template
 from models.geometry.vectors import rows
 from models.registration.fitting import neighbours
@@ -38,6 +40,10 @@ class LocatorSettings:
     # Two fits are of one face if this share of one lies this near the other, as a hollow print's walls do.
     same_face_share: float = 0.4
     same_face_mm: float = 12.0
+    # Mahalanobis distances from the mean face. One unaffected face in a hundred is fitted beyond the first.
+    # Two fits that agree on the features seldom differ by the second.
+    unlikely_sd: float = 9.0
+    likelier_sd: float = 1.0
 
 
 SETTINGS = LocatorSettings()
@@ -65,7 +71,7 @@ class Locator:
         # A child is often scanned on a parent's lap, and the parent's face must not be scored instead.
         if self._has_another_face(found, best):
             raise Refused("several_faces", SEVERAL_FACES)
-        return best
+        return self._restarted(best)
 
     def best_in(self, scene: Scene) -> Candidate:
         """Return the best fit in a scene whose scale is known."""
@@ -141,6 +147,20 @@ class Locator:
             if quick.likeness.is_sure:
                 return quick
         return self._candidates.run(scene.cloud, guess.start, CAREFUL)
+
+    def _restarted(self, found: Candidate) -> Candidate:
+        """Fit an unlikely shape again from the mean face, and keep whichever fit is better on both counts.
+
+        A guess can start the lips on the groove of the chin, and no step leads out of that minimum. An
+        affected face is unlikely too, but a likelier shape then matches its surface less well.
+        """
+        distance_sd = found.fit.coefficients.norm()
+        if distance_sd < SETTINGS.unlikely_sd:
+            return found
+        start = self._fitter.start(found.fit.placement, torch.zeros_like(found.fit.coefficients))
+        again = self._candidates.run(found.cloud, start, BRISK)
+        is_likelier = again.fit.coefficients.norm() < distance_sd - SETTINGS.likelier_sd
+        return best_of([found, again]) if is_likelier and again.likeness.is_face else found
 
     def _has_another_face(self, found: list[Candidate], best: Candidate) -> bool:
         others = (each for each in found if each is not best and each.likeness.is_face)

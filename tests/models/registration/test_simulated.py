@@ -6,6 +6,7 @@ import torch
 import trimesh
 
 from benchmarks.accuracy import simulated_scans, vertex_error_mm
+from benchmarks.misfits import worst_landmark_mm
 from benchmarks.robustness import PLANTED, drift, recovered
 from harness.faces.damage import DAMAGES, posed
 from models.registration.quality import quality_of
@@ -23,6 +24,12 @@ def error_mm(registration, truth_mm):
 def test_vertices_land_about_a_millimetre_from_the_truth(starter):
     errors = [vertex_error_mm(starter, scan) for scan in simulated_scans(16)]
     assert np.mean(errors) <= 1.1 and max(errors) < 2
+
+
+@pytest.mark.parametrize(("seed", "affected"), [(583, False), (44, True), (598, True), (785, True)])
+def test_a_first_fit_that_mistakes_one_feature_for_another_is_put_right(starter, seed, affected):
+    """With only the first fit, a landmark of each of these faces is 12 to 27 mm off."""
+    assert worst_landmark_mm(starter, seed, affected) < 6
 
 
 def test_pose_format_units_and_winding_change_nothing(starter, scan):
