@@ -40,10 +40,11 @@ class LocatorSettings:
     # Two fits are of one face if this share of one lies this near the other, as a hollow print's walls do.
     same_face_share: float = 0.4
     same_face_mm: float = 12.0
-    # Mahalanobis distances from the mean face. One unaffected face in a hundred is fitted beyond the first.
-    # Two fits that agree on the features seldom differ by the second.
+    # The Mahalanobis distance from the mean face beyond which one unaffected face in a hundred is fitted.
     unlikely_sd: float = 9.0
+    # Two fits that agree on the features seldom differ by this much in both that distance and merit.
     likelier_sd: float = 1.0
+    better_merit: float = 0.015
 
 
 SETTINGS = LocatorSettings()
@@ -149,7 +150,7 @@ class Locator:
         return self._candidates.run(scene.cloud, guess.start, CAREFUL)
 
     def _restarted(self, found: Candidate) -> Candidate:
-        """Fit an unlikely shape again from the mean face, and keep whichever fit is better on both counts.
+        """Fit an unlikely shape again from the mean face, and keep that fit if it is better on both counts.
 
         A guess can start the lips on the groove of the chin, and no step leads out of that minimum. An
         affected face is unlikely too, but a likelier shape then matches its surface less well.
@@ -160,7 +161,8 @@ class Locator:
         start = self._fitter.start(found.fit.placement, torch.zeros_like(found.fit.coefficients))
         again = self._candidates.run(found.cloud, start, BRISK)
         is_likelier = again.fit.coefficients.norm() < distance_sd - SETTINGS.likelier_sd
-        return best_of([found, again]) if is_likelier and again.likeness.is_face else found
+        is_better = again.likeness.merit > found.likeness.merit + SETTINGS.better_merit
+        return again if is_likelier and is_better and again.likeness.is_face else found
 
     def _has_another_face(self, found: list[Candidate], best: Candidate) -> bool:
         others = (each for each in found if each is not best and each.likeness.is_face)
