@@ -53,10 +53,8 @@ class ExpressionBank:
         products = (weighted @ rows.T).double().cpu()
         gram, responses, distance = products[:-1, :-1], products[:-1, -1], products[-1, -1]
         factor = torch.linalg.cholesky(gram + torch.eye(len(gram), device="cpu") / AMOUNT_SD**2)
-        whitened, strong = (
-            torch.linalg.solve(factor, responses),
-            max(STRONG_SD**2, STRONG_SHARE * float(distance)),
-        )
+        whitened = torch.linalg.solve(factor, responses)
+        strong = max(STRONG_SD**2, STRONG_SHARE * float(distance))
         # Amounts of either sign explain this much, and non-negative ones can explain no more.
         if whitened.square().sum() < strong:
             return None

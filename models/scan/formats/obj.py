@@ -101,10 +101,9 @@ def _bare_indices(lines: bytes) -> bytes:
     for reach in (1, 2, 4, 8):  # Each pass doubles how far past a slash is blanked.
         blanked[reach:] |= blanked[:-reach] & unbroken[reach:]
         unbroken[reach:] = unbroken[reach:] & unbroken[:-reach]
-    changes = blanked.view(np.uint8) * (characters - SPACE) + is_keyword.view(np.uint8) * (
-        ord("f") - ord("0")
-    )
-    bare: bytes = (characters - changes).tobytes()
+    # Subtracting is several times quicker than assigning through a mask.
+    spaced = characters - blanked.view(np.uint8) * (characters - SPACE)
+    bare: bytes = (spaced - is_keyword.view(np.uint8) * (ord("f") - ord("0"))).tobytes()
     return bare
 
 
