@@ -72,6 +72,7 @@ def _grid(vertices: Floats, normals: Floats, centre: Floats) -> tuple[Indices, F
 def _derivatives(count: int) -> Floats:
     # Reflecting through each end, and not in it, keeps a slope from passing for a bend there.
     padded = np.pad(np.eye(count), ((count - 1,) * 2, (0, 0)), mode="reflect", reflect_type="odd")
+    # SciPy has this filter, but importing it would add 50 ms to every start.
     places = np.arange(len(padded))
     kernel = np.exp(-(((places[:, None] - places) / SMOOTHING_MM) ** 2) / 2)
     smooth = kernel / kernel.sum(1, keepdims=True) @ padded
